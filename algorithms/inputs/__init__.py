@@ -1,0 +1,1 @@
+"""Turning what users write into checked values, the same way for every command."""

@@ -1,0 +1,1 @@
+"""The built-in policies, one file each. `registry.py` names them."""

@@ -1,0 +1,260 @@
+"""The rules that hold for every policy."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from types import MappingProxyType
+from typing import Any
+
+from algorithms.decision import Decision, Rule
+from algorithms.health import DEFAULT_START_TIMEOUT_SECONDS, UnitHealth
+from algorithms.inputs.quantities import format_duration
+from algorithms.observation import READY_STATES, Observation, Slo, UnitState, is_reading
+from algorithms.policy import PolicyLike, Recommendation
+from algorithms.schedules import Bounds, scheduled_bounds
+from algorithms.settings import ScalingSettings
+from algorithms.supply import count_holding
+from algorithms.windows import PeakWindow
+
+SNAPSHOT_VERSION = 1
+_ASSUMED_COLD_START_SECONDS = 300.0
+_DEMAND_SIGNALS = ("requests_inflight", "request_rate")
+
+
+@dataclass(slots=True)
+class _Draft:
+    """A count on its way through the rules, with the story of how it got there."""
+
+    units: int
+    rule: Rule
+    reason: str
+
+    def set(self, units: int, rule: Rule, why: str) -> None:
+        if units != self.units:
+            self.units, self.rule, self.reason = units, rule, f"{self.reason}; {why}: {units}"
+
+    def at_least(self, units: int, rule: Rule, why: str) -> None:
+        if units > self.units:
+            self.set(units, rule, why)
+
+
+class Scaler:
+    """Decides for one workload. Call `decide` once a tick."""
+
+    def __init__(self, settings: ScalingSettings, policy_class: PolicyLike | None = None) -> None:
+        """`policy_class` stands in for the policy that the settings name."""
+        self._policy_class = policy_class
+        self._health = UnitHealth()
+        self._busy_seconds: float | None = None
+        self._start_policy(settings)
+        self.reconfigure(settings)
+
+    def reconfigure(self, settings: ScalingSettings) -> None:
+        """Take up edited settings. Only a change in what the policy reads or is starts it afresh."""
+        if _policy_inputs(settings) != _policy_inputs(self.settings):
+            self._start_policy(settings)
+        self.settings = settings
+        self._targets = MappingProxyType({metric.key: metric.target for metric in settings.metrics})
+        slo = settings.slo
+        self._slo = Slo(slo.ttft_seconds, slo.tpot_seconds, slo.attainment) if slo else None
+
+    def _start_policy(self, settings: ScalingSettings) -> None:
+        self.policy = settings.new_policy(self._policy_class)
+        self.settings = settings
+        self._watching_since_seconds: float | None = None
+        self._recently_unread = PeakWindow()
+
+    def decide(self, observation: Observation) -> Decision:
+        """Rules later in this function take precedence over earlier ones."""
+        unread_units, blindness = self._gaps_in(observation)
+        observation = self._completed(observation, blind=bool(blindness))
+        bounds = self._bounds(observation)
+        recommended_units, draft = self._ask_policy(observation)
+        awake = self._apply_scale_to_zero(draft, observation)
+        self._hold_for_unread_and_starting(draft, observation, unread_units)
+        self._turn_need_into_count(draft, observation, bounds)
+        self._hold_without_evidence(draft, observation, blindness)
+        self._apply_bounds(draft, observation, bounds)
+        wanted_units = draft.units
+        self._stand_aside(draft, observation)
+        return Decision(
+            observation, recommended_units, wanted_units, draft.units, draft.rule, draft.reason, bounds, awake
+        )
+
+    def _gaps_in(self, observation: Observation) -> tuple[int, str]:
+        """How many Ready units could not be read and, if too little is known to shrink, why."""
+        ready = [unit for unit in observation.units if unit.state in READY_STATES]
+        unread = {unit.name for unit in ready if unit.state is UnitState.SILENT}
+        for key in self._targets:
+            lacking = [unit.name for unit in ready if not is_reading(unit.signals.get(key, math.nan))]
+            if len(lacking) < len(ready):  # Otherwise it is a figure for the whole fleet, or missing.
+                unread.update(lacking)
+        if unread and 2 * len(unread) >= len(ready):
+            return len(unread), f"{len(unread)} of {len(ready)} Ready units are unreadable"
+        missing = [key for key in self._targets if key not in observation.totals]
+        return len(unread), f"{', '.join(missing)} is missing" if missing else ""
+
+    def _completed(self, observation: Observation, blind: bool) -> Observation:
+        settings = self.settings
+        timeout_seconds = settings.start_timeout_seconds or DEFAULT_START_TIMEOUT_SECONDS
+        return observation._replace(
+            units=self._health.review(observation, timeout_seconds, blind),
+            targets=self._targets,
+            slo=self._slo,
+            role=settings.pipeline.role if settings.pipeline else None,
+            interval_seconds=settings.interval_seconds,
+            cold_start_seconds=self._health.cold_start_seconds or observation.cold_start_seconds,
+        )
+
+    def _bounds(self, observation: Observation) -> Bounds:
+        base = Bounds(self.settings.min_replicas, self.settings.max_replicas)
+        if not self.settings.schedules:
+            return base
+        lead_seconds = observation.cold_start_seconds or _ASSUMED_COLD_START_SECONDS
+        return scheduled_bounds(base, self.settings.schedules, observation.unix_seconds, lead_seconds)
+
+    def _ask_policy(self, observation: Observation) -> tuple[int | None, _Draft]:
+        name, unchanged_units = self.settings.policy_name, observation.working_units
+        try:
+            units, reason = _checked(self.policy.recommend(observation))
+            self._window_seconds = float(self.policy.window_seconds)
+            self._warm_up_seconds = self._window_seconds + self.policy.scale_down_delay_seconds(observation)
+        except (Exception, SystemExit) as error:
+            self._window_seconds = self._warm_up_seconds = math.inf
+            why = f"{name} failed ({type(error).__name__}: {error!s:.200})"
+            return None, _Draft(unchanged_units, Rule.POLICY_FAILED, why)
+        if units is None:
+            return None, _Draft(unchanged_units, Rule.MISSING_DATA, f"{name} cannot tell: {reason}")
+        return units, _Draft(units, Rule.POLICY, f"{name} wants {units} ({reason})")
+
+    def _apply_scale_to_zero(self, draft: _Draft, observation: Observation) -> bool:
+        """Wake at once, and sleep only after a long and certain idleness. Returns whether it is awake."""
+        if self.settings.scale_to_zero is None:
+            return True
+        now, waiting = observation.time_seconds, observation.front_door_waiting
+        if observation.requested_units == 0:
+            awake = bool(waiting)
+            self._busy_seconds = now if awake else self._busy_seconds
+            draft.at_least(int(awake), Rule.WAKE, "requests wait at the front door")
+        else:
+            has_work = any(observation.totals.get(key) for key in _DEMAND_SIGNALS)
+            if has_work or waiting != 0 or observation.serving_units == 0 or self._busy_seconds is None:
+                self._busy_seconds = now
+            idle_after_seconds = self.settings.scale_to_zero.idle_after_seconds
+            awake = now == self._busy_seconds or now - self._busy_seconds < idle_after_seconds
+            why = "the front door cannot be read" if waiting is None else "not idle for long enough"
+            draft.at_least(int(awake), Rule.NOT_IDLE, why)
+        draft.at_least(int(observation.pipeline_awake), Rule.WAKE, "another stage of the pipeline has work")
+        return awake
+
+    def _hold_for_unread_and_starting(
+        self, draft: _Draft, observation: Observation, unread_units: int
+    ) -> None:
+        # The policy saw unread units as idle, which is right for growing. For shrinking each counts as
+        # on target, for as long as those low totals stay in the policy's window.
+        unread_units = int(
+            self._recently_unread.add(observation.time_seconds, unread_units, self._window_seconds)
+        )
+        working_units = observation.working_units
+        if draft.units >= working_units:
+            return
+        why = f"{unread_units} unread lately, taken to be on target"
+        draft.at_least(min(working_units, draft.units + unread_units), Rule.SILENT_UNITS, why)
+        if observation.ready_units < working_units and self.policy.reads_targets:
+            totals = observation.totals
+            demand_units = max(
+                math.ceil(totals.get(key, 0) / target) for key, target in self._targets.items()
+            )
+            why = "the demand that asked for the starting units still stands"
+            draft.at_least(min(working_units, demand_units), Rule.STARTING_UNITS, why)
+
+    def _turn_need_into_count(self, draft: _Draft, observation: Observation, bounds: Bounds) -> None:
+        draft.at_least(bounds.min_units, Rule.MIN_REPLICAS, _bound_name("minimum", bounds))
+        count = count_holding(observation, draft.units)
+        if draft.rule in (Rule.POLICY_FAILED, Rule.MISSING_DATA):
+            draft.units = max(count, observation.requested_units)
+        elif count > observation.requested_units:
+            draft.set(count, Rule.STUCK_UNITS, "with stuck units replaced")
+        else:
+            draft.set(
+                count, Rule.REMOVAL_ORDER, "the workload would remove a working unit before a broken one"
+            )
+
+    def _hold_without_evidence(self, draft: _Draft, observation: Observation, blindness: str) -> None:
+        now, current_units = observation.time_seconds, observation.requested_units
+        if blindness:
+            draft.at_least(current_units, Rule.MISSING_DATA, f"no shrinking while {blindness}")
+        elif self._watching_since_seconds is None and observation.totals:
+            self._watching_since_seconds = now
+        if draft.units >= current_units:
+            return
+        if not observation.totals:
+            draft.at_least(current_units, Rule.MISSING_DATA, "no shrinking without any reading")
+        elif (
+            self._watching_since_seconds is None or now - self._watching_since_seconds < self._warm_up_seconds
+        ):
+            span = format_duration(round(min(self._warm_up_seconds, 1e8)))
+            draft.at_least(current_units, Rule.WARMING_UP, f"no shrinking until {span} of history is in")
+
+    def _apply_bounds(self, draft: _Draft, observation: Observation, bounds: Bounds) -> None:
+        if draft.units > bounds.max_units:
+            draft.set(bounds.max_units, Rule.MAX_REPLICAS, _bound_name("maximum", bounds))
+        switched_off = observation.requested_units == 0 and self.settings.min_replicas > 0
+        if switched_off and not bounds.min_is_scheduled:
+            draft.set(0, Rule.SWITCHED_OFF, "someone set the workload to 0, where it stays")
+
+    def _stand_aside(self, draft: _Draft, observation: Observation) -> None:
+        if self.settings.paused:
+            draft.rule, why = Rule.PAUSED, "paused"
+        elif observation.conflict:
+            draft.rule, why = Rule.CONFLICT, f"{observation.conflict} scales this workload"
+        else:
+            return
+        draft.units = observation.requested_units
+        draft.reason += f"; {why}, so nothing is written"
+
+    def snapshot(self) -> dict[str, Any]:
+        """The little that a successor should not have to learn again, as JSON."""
+        try:
+            learned = self.policy.snapshot()
+        except Exception:
+            learned = None
+        return {
+            "version": SNAPSHOT_VERSION,
+            "coldStartSeconds": [round(seconds, 1) for seconds in self._health.start_durations_seconds],
+            "policy": self.settings.policy_name,
+            **({"learned": learned} if learned else {}),
+        }
+
+    def restore(self, snapshot: Mapping[str, Any]) -> bool:
+        """Take up a `snapshot()`. One that is damaged or from a later version is skipped: returns False."""
+        try:
+            if snapshot["version"] != SNAPSHOT_VERSION:
+                return False
+            self._health.start_durations_seconds.extend(filter(is_reading, snapshot["coldStartSeconds"]))
+            if snapshot["policy"] == self.settings.policy_name and snapshot.get("learned"):
+                self.policy.restore(snapshot["learned"])
+        except Exception:
+            self._start_policy(self.settings)
+            return False
+        return True
+
+
+def _policy_inputs(settings: ScalingSettings) -> object:
+    return settings.metrics, settings.policy, settings.slo, settings.pipeline
+
+
+def _bound_name(which: str, bounds: Bounds) -> str:
+    return f"the {which} under schedule {bounds.schedule}" if bounds.schedule else f"the {which}"
+
+
+def _checked(recommendation: object) -> Recommendation:
+    if not isinstance(recommendation, Recommendation):
+        raise TypeError(f"returned {recommendation!r:.80}, not a Recommendation")
+    units: object = recommendation.units
+    if units is None:
+        return recommendation
+    if isinstance(units, bool) or not isinstance(units, int | Real) or units < 0 or units % 1 != 0:
+        raise ValueError(f"recommended {units!r:.80} units, not a whole number from 0 up")
+    return Recommendation(min(math.floor(units), 2**31 - 1), str(recommendation.reason)[:600])

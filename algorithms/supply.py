@@ -1,0 +1,26 @@
+"""From the working units needed to the count to write, given which units a workload removes first."""
+
+import math
+
+from algorithms.observation import READY_STATES, Observation, UnitState
+
+
+def count_holding(observation: Observation, needed_units: int) -> int:
+    """The smallest count whose survivors hold the units needed."""
+    kept = [unit for unit in observation.units if unit.state is not UnitState.LEAVING]
+    # Units beyond the requested count are a rollout's surge. Those short of it are yet to be created.
+    kept = kept[: observation.requested_units]
+    states = [unit.state for unit in kept] + [UnitState.STARTING] * (observation.requested_units - len(kept))
+    working_at = [count for count, state in enumerate(states, 1) if state is not UnitState.STUCK]
+    # A unit that serves is never traded for one that is only starting.
+    ready_at = [count for count, state in enumerate(states, 1) if state in READY_STATES]
+    count = max([0, *working_at[:needed_units], *ready_at[:needed_units]])
+    if needed_units <= len(working_at):
+        return count
+    replaceable = sum(unit.state is UnitState.STUCK and unit.replaceable for unit in kept)
+    return max(count, needed_units + min(replaceable, _most_replacements(needed_units)))
+
+
+def _most_replacements(needed_units: int) -> int:
+    """Replacements can get stuck the same way, and each holds GPUs, so a bad release must not run away."""
+    return min(needed_units, max(2, math.ceil(needed_units / 4)))
