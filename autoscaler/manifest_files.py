@@ -1,0 +1,57 @@
+"""Kubernetes manifests read from files."""
+
+import sys
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from algorithms import InputError
+from algorithms.inputs.documents import MAX_DOCUMENT_BYTES, parse_documents
+from algorithms.policy import PolicyLike
+from autoscaler.resource import KIND, UnitAutoscaler
+
+
+class Manifest(NamedTuple):
+    content: dict[str, Any]
+    source: str
+    """The file and the line where it starts, for messages."""
+    repeated_keys: tuple[str, ...] = ()
+    """A message, with file and line, for each key that appears twice."""
+
+
+def read_manifests(path: str | PathLike[str]) -> list[Manifest]:
+    """Every object in a YAML or JSON file (`-` is standard input), with Lists unpacked."""
+    name = "standard input" if str(path) == "-" else str(path)
+    try:
+        with sys.stdin.buffer if str(path) == "-" else Path(path).open("rb") as file:
+            data = file.read(MAX_DOCUMENT_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror}") from None
+    manifests = []
+    for content, line, repeated_keys in parse_documents(data, name):
+        source = f"{name}: line {line}"
+        is_list = isinstance(content, dict) and str(content.get("kind")).endswith("List")
+        items = content.get("items") or [] if is_list else [content]
+        if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+            raise InputError(f"{source}: expected a Kubernetes object (a mapping with apiVersion and kind)")
+        repeated = tuple(f"{name}: {message}" for message in repeated_keys)
+        manifests += [Manifest(item, source, repeated if item is items[0] else ()) for item in items]
+    return manifests
+
+
+def load_autoscalers(
+    path: str | PathLike[str], policy_class: PolicyLike | None = None
+) -> list[UnitAutoscaler]:
+    """The UnitAutoscalers in a file, checked as the controller would. Other objects are skipped."""
+    autoscalers = []
+    for manifest in read_manifests(path):
+        if manifest.content.get("kind") != KIND:
+            continue
+        if manifest.repeated_keys:
+            raise InputError(manifest.repeated_keys[0])
+        autoscalers.append(
+            UnitAutoscaler.parse(manifest.content, source=manifest.source, policy_class=policy_class)
+        )
+    if not autoscalers:
+        raise InputError(f"{path}: holds no {KIND}")
+    return autoscalers

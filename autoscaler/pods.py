@@ -1,0 +1,106 @@
+"""A pod, cut down to the fields that we use. The cache keeps thousands of these."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+_DEFAULT_GRACE_SECONDS = 30
+
+
+class Port(NamedTuple):
+    name: str
+    number: int
+
+
+@dataclass(frozen=True, slots=True)
+class Container:
+    name: str
+    image: str
+    command: tuple[str, ...]
+    args: tuple[str, ...]
+    env: tuple[tuple[str, str | None], ...]
+    """In order. None is a value that comes from elsewhere (`valueFrom`)."""
+    has_env_from: bool
+    ports: tuple[Port, ...]
+    is_sidecar: bool
+    """An init container that keeps running."""
+    startup_budget_seconds: float
+    """How long its startup probe allows, or 0."""
+
+    @classmethod
+    def from_json(cls, container: Mapping[str, Any]) -> "Container":
+        probe = container.get("startupProbe")
+        return cls(
+            name=sys.intern(str(container.get("name", ""))),
+            image=sys.intern(str(container.get("image", ""))),
+            command=tuple(sys.intern(str(word)) for word in container.get("command") or ()),
+            args=tuple(sys.intern(str(word)) for word in container.get("args") or ()),
+            env=tuple(
+                (
+                    sys.intern(str(entry["name"])),
+                    None if "valueFrom" in entry else str(entry.get("value", "")),
+                )
+                for entry in container.get("env") or ()
+            ),
+            has_env_from=bool(container.get("envFrom")),
+            ports=tuple(
+                Port(port.get("name", ""), port["containerPort"]) for port in container.get("ports") or ()
+            ),
+            is_sidecar=container.get("restartPolicy") == "Always",
+            startup_budget_seconds=(
+                probe.get("initialDelaySeconds", 0)
+                + probe.get("failureThreshold", 3) * probe.get("periodSeconds", 10)
+                if probe
+                else 0
+            ),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    name: str
+    namespace: str
+    uid: str
+    labels: Mapping[str, str]
+    annotations: Mapping[str, str]
+    containers: tuple[Container, ...]
+    """Ordinary containers first, then sidecars."""
+    ip: str | None
+    node: str | None
+    phase: str
+    ready: bool
+    terminating: bool
+    created_unix_seconds: float
+    grace_seconds: float
+
+    @classmethod
+    def from_json(cls, pod: Mapping[str, Any]) -> "Pod":
+        """From a Pod as the API server sends it, or from a pod template."""
+        metadata, spec, status = (pod.get(section) or {} for section in ("metadata", "spec", "status"))
+        sidecars = [
+            entry for entry in spec.get("initContainers") or () if entry.get("restartPolicy") == "Always"
+        ]
+        conditions = {entry["type"]: entry["status"] for entry in status.get("conditions") or ()}
+        return cls(
+            name=metadata.get("name", ""),
+            namespace=sys.intern(metadata.get("namespace", "")),
+            uid=metadata.get("uid", ""),
+            labels=metadata.get("labels") or {},
+            annotations={
+                key: text for key, text in (metadata.get("annotations") or {}).items() if len(str(text)) < 512
+            },
+            containers=tuple(map(Container.from_json, [*(spec.get("containers") or ()), *sidecars])),
+            ip=status.get("podIP"),
+            node=spec.get("nodeName"),
+            phase=sys.intern(status.get("phase", "Pending")),
+            ready=conditions.get("Ready") == "True",
+            terminating="deletionTimestamp" in metadata,
+            created_unix_seconds=unix_seconds(metadata.get("creationTimestamp")),
+            grace_seconds=spec.get("terminationGracePeriodSeconds", _DEFAULT_GRACE_SECONDS),
+        )
+
+
+def unix_seconds(timestamp: str | None) -> float:
+    return datetime.fromisoformat(timestamp).timestamp() if timestamp else 0.0

@@ -1,0 +1,149 @@
+"""The UnitAutoscaler resource. The CRD and the reference page are generated from these models."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from algorithms import InputError, ScalingSettings, Signal
+from algorithms.inputs.errors import suggest
+from algorithms.inputs.model import FieldError, Model
+from algorithms.policy import PolicyLike
+
+GROUP = "unitscale.dev"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+KIND = "UnitAutoscaler"
+PLURAL = "unitautoscalers"
+
+_DNS_NAME = r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?"
+_LABEL_NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+
+
+def _matching(pattern: str, what: str) -> AfterValidator:
+    """These strings end up in URLs and selectors, so nothing but a plain name gets through."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"{text!r:.80} is not {what}")
+        return text
+
+    return AfterValidator(check)
+
+
+class TargetRef(Model):
+    api_version: Annotated[
+        str, _matching(rf"({_DNS_NAME}/)?v[0-9][a-z0-9]*", "an apiVersion such as apps/v1")
+    ]
+    """The workload's API version."""
+    kind: Annotated[str, _matching(r"[A-Za-z][A-Za-z0-9]*", "a kind such as Deployment")]
+    """The workload's kind."""
+    name: Annotated[str, _matching(_DNS_NAME, "a Kubernetes name")]
+    """Its name, in the autoscaler's own namespace."""
+    part: str | None = Field(None, min_length=1, max_length=253)
+    """A StormService role, a Dynamo component or a Serve deployment inside it."""
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    def __str__(self) -> str:
+        return "/".join(filter(None, (self.kind, self.name, self.part)))
+
+
+class Corrections(Model):
+    multi_step: bool = True
+    """Whether to correct the skew of vLLM's multi-step scheduling."""
+    factors: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
+    """A plain factor by signal (or `ttft`, `tpot`), which replaces any other correction of it."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+
+        known = [*(signal.value for signal in Signal), "ttft", "tpot"]
+        for name in self.factors.keys() - known:
+            raise FieldError(f"factors.{name}", f"unknown signal; {suggest(name, known)}")
+        return self
+
+
+class EngineSettings(Model):
+    type: str | None = None
+    """The engine, if its page is not recognised."""
+    container: str | None = None
+    """The container that runs it."""
+    port: int | None = Field(None, ge=1, le=65535)
+    """Its metrics port."""
+    path: Annotated[str, _matching(r"/[!-\"$-~]*", "a path such as /metrics")] | None = None
+    """Its metrics path."""
+    scheme: Literal["http", "https"] | None = None
+    """HTTPS is verified with the controller's CA bundle."""
+    version: str | None = None
+    """Its version, if `/version` does not tell."""
+    scheduler_steps: int | None = Field(None, ge=1, le=1024)
+    """vLLM's `--num-scheduler-steps`, if a script hides it."""
+    corrections: Corrections = Field(default_factory=Corrections)
+    """What to do about metrics that are skewed."""
+
+
+class Routing(Model):
+    label: Annotated[str, _matching(rf"({_DNS_NAME}/)?{_LABEL_NAME}", "a label key")] = f"{GROUP}/serving"
+    """Kept as `"true"` on the engine pods of serving units only, for a Service or InferencePool to select."""
+
+
+class Capacity(Model):
+    mode: Literal["elastic", "fixed"] = "elastic"
+    """`elastic` asks for units that do not fit, as Pending pods bring nodes. `fixed` asks only for what fits."""
+
+
+class AutoscalerSpec(ScalingSettings):
+    scale_target_ref: TargetRef
+    """The workload to scale."""
+    engine: EngineSettings = Field(default_factory=EngineSettings)
+    """Overrides for what is otherwise found out."""
+    source: Literal["pods", "prometheus"] = "pods"
+    """Whether to scrape the engines or to ask the controller's Prometheus."""
+    routing: Routing | None = None
+    """Label serving units, and drain a unit before removing it."""
+    capacity: Capacity = Field(default_factory=Capacity)
+    """What to do when GPUs are short."""
+
+
+class UnitAutoscaler(NamedTuple):
+    name: str
+    namespace: str
+    spec: AutoscalerSpec
+
+    @classmethod
+    def parse(
+        cls, manifest: Mapping[str, Any], *, source: str = "", policy_class: PolicyLike | None = None
+    ) -> "UnitAutoscaler":
+        """Check a whole manifest, the policy's parameters included. Raises InputError."""
+        try:
+            _check_envelope(manifest)
+            spec = AutoscalerSpec.parse(manifest.get("spec") or {}, place="spec")
+            spec.new_policy(policy_class)
+        except InputError as error:
+            raise InputError(f"{source}: {error}" if source else str(error)) from None
+        metadata = manifest["metadata"]
+        return cls(str(metadata["name"]), str(metadata.get("namespace") or "default"), spec)
+
+    def manifest(self) -> dict[str, Any]:
+        """As it would be applied, with only the fields that were set."""
+        metadata = {"name": self.name} | (
+            {} if self.namespace == "default" else {"namespace": self.namespace}
+        )
+        spec = self.spec.as_written()
+        spec = {"scaleTargetRef": spec.pop("scaleTargetRef"), **spec}
+        return {"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": spec}
+
+
+def _check_envelope(manifest: Mapping[str, Any]) -> None:
+    sections = ("apiVersion", "kind", "metadata", "spec", "status")
+    for key in manifest.keys() - sections:
+        raise InputError(f"{key}: unknown field; {suggest(str(key), sections)}")
+    if manifest.get("apiVersion") != API_VERSION:
+        raise InputError(f"apiVersion: expected {API_VERSION}, not {manifest.get('apiVersion')!r:.80}")
+    metadata = manifest.get("metadata")
+    if not isinstance(metadata, Mapping) or not metadata.get("name"):
+        raise InputError("metadata.name: this field is required")

@@ -1,0 +1,49 @@
+"""What a source of metrics hands to the controller."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from algorithms import Histogram
+from autoscaler.pods import Pod
+from autoscaler.workloads.base import Fleet
+
+
+class UnitReading(NamedTuple):
+    signals: Mapping[str, float]
+    """Corrected, by signal name or metric key. Empty if there is no fresh reading."""
+    answered: bool
+    """Whether every engine of the unit has a fresh reading. A Ready unit without one is silent."""
+    age_seconds: float = 0.0
+    engine: str = ""
+    error: str = ""
+    """Why it did not answer."""
+    correction: str = ""
+    """What is being corrected and why, or empty for an engine that is left untouched."""
+    counts_each_step: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Readings:
+    units: Mapping[str, UnitReading]
+    """By member name; or, for a fleet with `replica_hosts`, by the replicas found on their pages."""
+    fleet_totals: Mapping[str, float] = field(default_factory=dict)
+    """Results of `query` metrics, by metric key."""
+    ttft: Histogram | None = None
+    tpot: Histogram | None = None
+    """Corrected, and since the last call: each sample is handed over once."""
+    mean_request_seconds: float | None = None
+    front_door_waiting: float | None = None
+    missing: Mapping[str, str] = field(default_factory=dict)
+    """For each wanted metric key (or `wakeOn`) without a value: the names looked for, or the flag to set."""
+    failed_scrapes: int = 0
+    """Since the last call."""
+
+
+class Source(Protocol):
+    """One per autoscaler, from `autoscaler.sources.Sources.open`. It keeps what rates need between calls."""
+
+    async def read(self, fleet: Fleet, front_door_pods: Sequence[Pod]) -> Readings:
+        """Wait briefly, then return the newest readings. A bad pod or server never raises."""
+
+    def close(self) -> None: ...
