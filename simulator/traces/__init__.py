@@ -1,0 +1,6 @@
+"""Request traces: logs, rates per interval and generated shapes, behind one streaming type."""
+
+from simulator.traces.opening import open_trace
+from simulator.traces.trace import RequestBatch, Trace
+
+__all__ = ["RequestBatch", "Trace", "open_trace"]

@@ -1,0 +1,223 @@
+"""Recognise a trace's columns by their names."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from dataclasses import dataclass
+from itertools import product
+
+from algorithms import InputError
+from simulator.traces.cells import clean
+from simulator.traces.options import TraceOptions
+from simulator.traces.table import Table
+
+
+def _joined(*parts: str) -> tuple[str, ...]:
+    """Every way to take one word from each part, in order. A dash stands for no word."""
+    choices = product(*(part.split() for part in parts))
+    return tuple("".join(words).replace("-", "") for words in choices)
+
+
+_SIZE = "tokens toks token tokencount length len"
+_INPUT = (*_joined("- num n", "input prompt context request prefill in", _SIZE), "tokensin", "isl")
+_OUTPUT = (
+    *_joined("- num n", "output completion generated generation response decode out", _SIZE),
+    *("tokensout", "osl"),
+)
+#: Each role's names, likeliest first, in lower case and without punctuation.
+NAMES = {
+    "time": (
+        # vLLM's `arrival_time` is on another clock than its other timings.
+        "queuedts",
+        *_joined("arrival arrived start started request received", "time timestamp at ts -"),
+        *_joined("timestamp time datetime ts t createdat created eventtime timegenerated"),
+        *_joined("unixtime epoch seconds second minute hour offset elapsed date"),
+    ),
+    "input": (*_INPUT, "input"),
+    "output": (*_OUTPUT, "output"),
+    "count": _joined("requests requestcount numrequests nrequests totalrequests arrivals count"),
+    "rate": _joined(
+        "raterps rps qps requestrate requestspersecond requestspersec reqpersec reqs arrivalrate "
+        "rpm qpm requestsperminute requestspermin rate"
+    ),
+    **{
+        f"{kind}_{field}": (
+            *_joined(words, " ".join(names)),
+            *_joined(" ".join(names), words),
+        )
+        for kind, words in (("mean", "mean avg average"), ("total", "total sum"))
+        for field, names in (("input", _INPUT), ("output", _OUTPUT))
+    },
+}
+NAMES["time"] = tuple(name for name in NAMES["time"] if name != "request")
+_RANKS = {role: {name: rank for rank, name in enumerate(names)} for role, names in NAMES.items()}
+#: A request log may well have columns of these names that mean something else.
+_VAGUE = ("count", "rate")
+_PER_MINUTE = ("rpm", "qpm", "requestsperminute", "requestspermin")
+_UNIT_WORDS = {
+    word: unit
+    for unit, words in {
+        "s": "s sec secs second seconds",
+        "ms": "ms msec millis milliseconds",
+        "us": "us \u03bcs usec micros microseconds",
+        "ns": "ns nanos nano nanoseconds",
+        "min": "min minute minutes",
+        "h": "h hour hours",
+    }.items()
+    for word in words.split()
+}
+_TIME_QUALIFIERS = {"utc", "gmt", "unix", "epoch", "iso", "local", "in", *_UNIT_WORDS}
+
+
+def words_of(name: str) -> list[str]:
+    """Split a name at punctuation and at camel-case humps: "Time (ms)" and "timeMs" agree."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", clean(name)).lower())
+
+
+def key_of(name: str) -> str:
+    return "".join(words_of(name))
+
+
+def _rank(role: str, name: str) -> int | None:
+    """How well a name fits a role: lower is better, and None is not at all."""
+    if len(name) > 100:
+        return None
+    spellings = [name, re.sub(r"\(.*\)|\[.*\]", "", clean(name)), name.rpartition(".")[2]]
+    if role == "time":
+        spellings.append(" ".join(w for w in words_of(name) if w not in _TIME_QUALIFIERS))
+    ranks = (_RANKS[role].get(key_of(spelling)) for spelling in spellings)
+    return next((rank for rank in ranks if rank is not None), None)
+
+
+def _named(options: TraceOptions) -> dict[str, str]:
+    roles = ("time", "input", "output", "count", "rate")
+    return {role: name for role in roles if (name := getattr(options, f"{role}_column"))}
+
+
+def header_score(cells: list[str], options: TraceOptions) -> int:
+    """How much a row looks like the header: the number of roles that it names."""
+    cells = [cell for cell in cells[:500] if not cell[:1].isdigit()]
+    named = {key_of(name) for name in _named(options).values()}
+    recognised = sum(any(_rank(role, cell) is not None for cell in cells) for role in NAMES)
+    return recognised + 2 * len(named.intersection(map(key_of, cells)))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which column of a table plays which role."""
+
+    header: list[str]
+    columns: dict[str, int]
+
+    @property
+    def is_series(self) -> bool:
+        """Whether a row is an interval of time rather than one request."""
+        return "count" in self.columns or "rate" in self.columns
+
+    @property
+    def rate_period_seconds(self) -> float:
+        return 60.0 if key_of(self.header[self.columns["rate"]]) in _PER_MINUTE else 1.0
+
+    @property
+    def time_unit(self) -> str | None:
+        """The unit of numeric times, where the names give it away."""
+        words = words_of(self.header[self.columns["time"]])
+        for word in reversed(words):
+            if word in _UNIT_WORDS:
+                return _UNIT_WORDS[word]
+        return "s" if words == ["queued", "ts"] else None
+
+    def is_mooncake(self, *, is_json: bool) -> bool:
+        keys = set(map(key_of, self.header))
+        return {"timestamp", "inputlength", "outputlength"} <= keys and (is_json or "hashids" in keys)
+
+
+def find_layout(table: Table, options: TraceOptions) -> Layout:
+    """Give each role its column: the one that the user named, or else the likeliest."""
+    header = table.header
+    named = {role: _find_named(table, role, name) for role, name in _named(options).items()}
+    columns = dict(named)
+    for role in NAMES:
+        ranks = [(_rank(role, name), index) for index, name in enumerate(header)]
+        fitting = [(rank, i) for rank, i in ranks if rank is not None and i not in columns.values()]
+        if fitting and role not in columns:
+            columns[role] = min(fitting)[1]
+    _settle_kind(columns, named, header)
+    _add_day_column(columns, header)
+    _require_enough(table, columns, options)
+    return Layout(header, columns)
+
+
+def _find_named(table: Table, role: str, name: str) -> int:
+    for spell in (str, key_of):
+        spelled = [spell(column) for column in table.header]
+        if spell(name) and spell(name) in spelled:
+            return spelled.index(spell(name))
+    if name.isascii() and name.isdigit() and 1 <= int(name[:9]) <= len(table.header):
+        return int(name) - 1
+    nearest = difflib.get_close_matches(name, table.header, 1)
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"It has {_listed(table.header)}."
+    raise InputError(f"{table.path}: --{role}-column: there is no column {name!r}. {hint}")
+
+
+def _settle_kind(columns: dict[str, int], named: dict[str, int], header: list[str]) -> None:
+    """Keep the roles of either a request log or a series."""
+    has_tokens = "input" in columns or "output" in columns
+    amounts = [role for role in ("count", "rate") if role in named] or [
+        role
+        for role in ("count", "rate")
+        if role in columns
+        and not ("input" in named or "output" in named)
+        and not (has_tokens and key_of(header[columns[role]]) in _VAGUE)
+    ]
+    for role in ("count", "rate"):
+        if role not in amounts[:1]:
+            columns.pop(role, None)
+    for field in ("input", "output"):
+        if amounts and field in named:
+            columns[f"mean_{field}"] = columns.pop(field)
+        elif not amounts:
+            columns.pop(f"mean_{field}", None)
+            if (total := columns.pop(f"total_{field}", None)) is not None:
+                columns.setdefault(field, total)
+
+
+def _add_day_column(columns: dict[str, int], header: list[str]) -> None:
+    """Spreadsheets often keep the date and the time of day apart."""
+    keys = list(map(key_of, header))
+    if "time" in columns and "date" in keys and keys.index("date") != columns["time"]:
+        columns["day"] = keys.index("date")
+
+
+def _require_enough(table: Table, columns: dict[str, int], options: TraceOptions) -> None:
+    missing = [] if "time" in columns else ["time"]
+    is_series = "count" in columns or "rate" in columns
+    for field in ("input", "output"):
+        if options.mean_tokens(field) is not None:
+            for role in (field, f"mean_{field}", f"total_{field}"):
+                columns.pop(role, None)
+        elif not is_series and field not in columns:
+            missing.append(field)
+        elif is_series and field in columns:
+            name = table.header[columns.pop(field)]
+            if f"mean_{field}" not in columns and f"total_{field}" not in columns:
+                raise InputError(
+                    f"{table.path}: a row counts many requests, so {name!r} could be their mean or "
+                    f"their total. Rename it mean_{field}_tokens or total_{field}_tokens."
+                )
+    if missing:
+        what = " or ".join("the time" if role == "time" else f"{role} tokens" for role in missing)
+        flags = " ".join(f"--{role}-column NAME" for role in missing)
+        advice = f"Say which with {flags} (a name, or a position from 1)."
+        if "input" in missing or "output" in missing:
+            advice += (
+                " If the file has no token counts, give means with --input-tokens and "
+                "--output-tokens. If a row counts many requests, use --count-column or "
+                "--rate-column."
+            )
+        raise InputError(f"{table.path}: found no column for {what} among {_listed(table.header)}. {advice}")
+
+
+def _listed(header: list[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in header[:20]) + (", ..." if header[20:] else "")

@@ -1,0 +1,118 @@
+"""Open a file as text, whatever its compression and encoding."""
+
+from __future__ import annotations
+
+import bz2
+import codecs
+import csv
+import gzip
+import io
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, TextIO
+
+from algorithms import InputError
+
+BLOCK_CHARACTERS = 1 << 20
+MAX_LINE_CHARACTERS = 16 << 20
+
+_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh9": bz2, b"\xfd7zXZ": lzma}
+_DECOMPRESSORS |= {b"BZh%d" % level: bz2 for level in range(1, 9)}
+_UNSUPPORTED = {
+    b"PAR1": "a Parquet file; save it as CSV",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it, or use gzip",
+    b"\xd0\xcf\x11\xe0": "an old Excel workbook; save it as CSV",
+    b"%PDF": "a PDF; a table must be CSV or JSON lines",
+    b"version https://git-lfs": "a Git LFS pointer; fetch the data with `git lfs pull`",
+}
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, csv.Error)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever goes wrong with the file itself into an InputError that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror or error}") from None
+    except (*_DAMAGE, UnicodeError) as error:
+        raise InputError(f"{path}: the file is damaged or cut short: {error}") from None
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """Open a plain, gzip, bzip2 or xz file, or a zip of one file. Content decides, not the name."""
+    with reading(path), ExitStack() as stack:
+        file: IO[bytes] = stack.enter_context(path.open("rb"))
+        head = peek(file, 32)
+        for magic, module in _DECOMPRESSORS.items():
+            if head.startswith(magic):
+                file = stack.enter_context(module.open(file))
+        if head.startswith(b"PK\x03\x04"):
+            file = stack.enter_context(_only_member(file, path))
+        head = peek(file, 32)
+        for magic, what in _UNSUPPORTED.items():
+            if head.startswith(magic):
+                raise InputError(f"{path}: this is {what}")
+        yield file
+
+
+def _only_member(file: IO[bytes], path: Path) -> IO[bytes]:
+    try:
+        archive = zipfile.ZipFile(file)
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+        if "[Content_Types].xml" in names or "mimetype" in names:
+            raise InputError(f"{path}: this is a workbook; save its sheet as CSV")
+        names = [name for name in names if not name.endswith("/")]
+        if len(names) != 1:
+            raise InputError(f"{path}: the zip holds {len(names)} files; unpack the one to read")
+        return archive.open(names[0])
+    except (RuntimeError, ValueError) as error:  # Encrypted, or packed by an unknown method.
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"{path}: cannot unpack it: {error}") from None
+
+
+def peek(file: IO[bytes], size: int) -> bytes:
+    head = file.read(size)
+    file.seek(0)
+    return head
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """Open a file as text with "\\n" line ends."""
+    with open_bytes(path) as file:
+        # The cells that we use are ASCII, so a legacy code page in other cells does no harm.
+        yield io.TextIOWrapper(file, _encoding(peek(file, 400)), errors="replace")
+
+
+def _encoding(head: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if head.startswith(mark):
+            return encoding
+    for offset, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
+        if head[offset::2].count(0) > len(head) / 4:
+            return encoding
+    return "utf-8-sig"
+
+
+def text_blocks(file: TextIO, path: Path) -> Iterator[str]:
+    """Yield the text in blocks of whole lines, each block ending in a line end."""
+    while block := file.read(BLOCK_CHARACTERS):
+        rest = file.readline(MAX_LINE_CHARACTERS)
+        if len(rest) == MAX_LINE_CHARACTERS:
+            raise InputError(f"{path}: a line is longer than {MAX_LINE_CHARACTERS >> 20} MB")
+        block += rest
+        yield block if block.endswith("\n") else block + "\n"

@@ -1,0 +1,182 @@
+"""Single requests, sorted by time: in memory when few, in a temporary file when many."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import weakref
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simulator.traces.trace import BATCH_REQUESTS, RequestBatch
+
+RECORD = np.dtype([("time", "f8"), ("input", "i4"), ("output", "i4")])
+Records = NDArray[Any]
+
+#: How many records (16 bytes each) are held in memory at once.
+MEMORY_RECORDS = 500_000
+#: Copies of a request land this near to it: bursts keep their place without being made sharper.
+COPY_SPREAD_SECONDS = 5.0
+
+
+class RecordFile:
+    """Records on disk. The file goes with the object that made it; pickled copies only read."""
+
+    def __init__(self) -> None:
+        descriptor, self._path = tempfile.mkstemp(prefix="unitscale-trace-")
+        os.close(descriptor)
+        self._length = 0
+        weakref.finalize(self, _remove, self._path, os.getpid())
+
+    def append(self, records: Records) -> None:
+        with open(self._path, "ab") as file:
+            file.write(records.tobytes())
+        self._length += len(records)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, rows: slice) -> Records:
+        # Read rather than mapped, as mapped pages would count toward the process's memory.
+        start, stop, _ = rows.indices(self._length)
+        return np.fromfile(self._path, RECORD, max(stop - start, 0), offset=start * RECORD.itemsize)
+
+
+def _remove(path: str, owner_pid: int) -> None:
+    if os.getpid() == owner_pid:
+        Path(path).unlink(missing_ok=True)
+
+
+def store(chunks: Iterable[Records]) -> Records | RecordFile:
+    """Join chunks of records, moving to disk once they outgrow `MEMORY_RECORDS`."""
+    held: list[Records] = [np.empty(0, RECORD)]
+    remaining = iter(chunks)
+    for chunk in remaining:
+        held.append(chunk)
+        if sum(map(len, held)) > MEMORY_RECORDS:
+            break
+    else:
+        return np.concatenate(held)
+    file = RecordFile()
+    while held:
+        file.append(held.pop(0))
+    for chunk in remaining:
+        file.append(chunk)
+    return file
+
+
+def in_time_order(records: Records | RecordFile) -> Iterator[Records]:
+    """Sort any number of records in bounded memory: sorted runs on disk, then one merge."""
+    starts = range(0, len(records), MEMORY_RECORDS)
+    runs = store(_sorted(records[start : start + MEMORY_RECORDS]) for start in starts)
+    del records
+    step = max(MEMORY_RECORDS // max(len(starts), 1), 256)
+    positions = list(starts)
+    ends = [min(start + MEMORY_RECORDS, len(runs)) for start in starts]
+    heads = [np.empty(0, RECORD)] * len(starts)
+    while True:
+        for run, head in enumerate(heads):
+            if len(head) <= step // 2 and positions[run] < ends[run]:
+                more = runs[positions[run] : min(positions[run] + step, ends[run])]
+                heads[run] = np.concatenate((head, more))
+                positions[run] += len(more)
+        last_times = [head["time"][-1] for head in heads if len(head)]
+        if not last_times:
+            return
+        # Nothing unread can be earlier than the earliest of the heads' last records.
+        safe_time = min(last_times)
+        cuts = [int(np.searchsorted(head["time"], safe_time, "right")) for head in heads]
+        yield _sorted(np.concatenate([h[:cut] for h, cut in zip(heads, cuts, strict=True) if cut]))
+        heads = [head[cut:] for head, cut in zip(heads, cuts, strict=True)]
+
+
+def _sorted(records: Records) -> Records:
+    times = records["time"]
+    if (times[1:] >= times[:-1]).all():
+        return records
+    return records.take(np.argsort(times))
+
+
+def with_ties_settled(chunks: Iterable[Records]) -> Iterator[Records]:
+    """Put requests of one instant in one chunk, in an order that the file's order cannot affect."""
+    held = np.empty(0, RECORD)
+    for chunk in chunks:
+        held = np.concatenate((held, chunk))
+        cut = int(np.searchsorted(held["time"], held["time"][-1]))
+        if cut == 0 and len(held) > MEMORY_RECORDS:
+            cut = len(held)
+        if cut:
+            yield _shuffle_ties(held[:cut])
+            held = held[cut:]
+    if len(held):
+        yield _shuffle_ties(held)
+
+
+def _shuffle_ties(records: Records) -> Records:
+    records = records.copy()
+    same = records["time"][1:] == records["time"][:-1]
+    rows = np.flatnonzero(np.append(same, False) | np.append(False, same))
+    tied = records.take(rows)
+    # A hash of the lengths, since ordering by length itself would serve short prompts first.
+    key = (tied["input"].astype(np.uint64) << np.uint64(32)) | tied["output"].astype(np.uint64)
+    for _ in range(2):
+        key *= np.uint64(0x9E3779B97F4A7C15)
+        key ^= key >> np.uint64(29)
+    records[rows] = tied.take(np.lexsort((key, tied["time"])))
+    return records
+
+
+@dataclass(frozen=True, eq=False)
+class RequestLog:
+    """A request source over sorted records. Scaling drops requests at random, or adds copies."""
+
+    records: Records | RecordFile
+    factor: float = 1.0
+    seed: int = 0
+
+    def batches(self, start_seconds: float, end_seconds: float) -> Iterator[RequestBatch]:
+        # Pieces sit at fixed rows, so a range holds the same requests as that part of the whole.
+        size = max(int(BATCH_REQUESTS / max(self.factor, 1.0)), 1)
+        first_row = max(self._row_at(start_seconds) - 1, 0) // size * size
+        for row in range(first_row, self._row_at(end_seconds), size):
+            piece = self.records[row : row + size + 1]
+            next_seconds = float(piece["time"][-1])
+            piece = piece[:size]
+            if self.factor != 1:
+                piece = self._resample(piece, row, next_seconds)
+            yield RequestBatch(piece["time"], piece["input"], piece["output"])
+
+    def count(self, start_seconds: float, end_seconds: float) -> float:
+        return (self._row_at(end_seconds) - self._row_at(start_seconds)) * self.factor
+
+    def scaled(self, factor: float) -> RequestLog:
+        return replace(self, factor=self.factor * factor)
+
+    def portable(self) -> RequestLog:
+        return replace(self, records=self.records[:])
+
+    def _row_at(self, seconds: float) -> int:
+        rows = range(len(self.records))
+        return bisect_left(rows, seconds, key=lambda row: self.records[row : row + 1]["time"][0])
+
+    def _resample(self, piece: Records, row: int, next_seconds: float) -> Records:
+        random = np.random.default_rng((self.seed, row))
+        wanted = round((row + len(piece)) * self.factor) - round(row * self.factor)
+        copies, extra = divmod(wanted, len(piece))
+        chosen = np.sort(random.choice(len(piece), extra, replace=False))
+        result: Records = piece.take(np.append(np.tile(np.arange(len(piece)), copies), chosen))
+        if copies:
+            earliest = piece["time"][0]
+            spread = min(COPY_SPREAD_SECONDS, next_seconds - earliest)
+            times = result["time"][len(piece) :]
+            times += random.uniform(-spread, spread, len(times))
+            # Mirrored at the piece's ends, so that batches stay in order.
+            mirrored = next_seconds - np.abs(next_seconds - earliest - np.abs(times - earliest))
+            times[:] = np.clip(mirrored, earliest, next_seconds)
+        return _sorted(result)

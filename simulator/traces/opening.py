@@ -1,0 +1,106 @@
+"""`open_trace`: tell what kind of trace something is, and hand it to its reader."""
+
+from __future__ import annotations
+
+import math
+import os
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from algorithms import InputError
+from simulator.traces import files, servegen, shapes
+from simulator.traces.columns import header_score
+from simulator.traces.options import TraceOptions
+from simulator.traces.table import open_table
+from simulator.traces.tabular import read_table
+from simulator.traces.trace import Trace
+
+
+def open_trace(
+    source: str | os.PathLike[str],
+    *,
+    rate_scale: float = 1.0,
+    start_seconds: float = 0.0,
+    end_seconds: float = math.inf,
+    lengths: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Trace:
+    """Open a trace file, or generate a shape such as `"daily"` or `"step:rate=5,peak=40"`.
+
+    The whole file is checked here, so iterating the result never fails. Look at its `notes` for
+    what had to be assumed.
+
+    Args:
+        source: A request log or a series of counts or rates (CSV or JSON, compressed or not),
+            a ServeGen archive or folder, a folder with `requests.jsonl`, or a shape.
+        rate_scale: Multiplies the number of requests, and keeps the span of time.
+        start_seconds, end_seconds: The part to keep, counted from the trace's start.
+        lengths: A file of length quantiles for a series of rates.
+        **options: `time_column`, `input_column`, `output_column`, `count_column` and
+            `rate_column` name columns that are not recognised. `time_unit` (s, ms, us, ns, min,
+            h, days) and `date_order` (dmy, mdy) say how times are written. `skip_bad_rows` leaves
+            out rows that cannot be read. `input_tokens` and `output_tokens` are mean lengths that
+            replace the trace's own, and `length_spread` is their deviation over their mean.
+            `burstiness` is the same ratio for the gaps between generated arrivals (1 is Poisson).
+            `seed` chooses the random draws.
+
+    Raises:
+        InputError: Naming the file, the line and the cause.
+    """
+    settings = TraceOptions(lengths=None if lengths is None else Path(lengths), **options)
+    if isinstance(source, str) and shapes.is_shape(source) and not os.path.isfile(source):
+        trace = shapes.generate(source, settings)
+    else:
+        trace = _open_path(Path(source), settings)
+    trace = trace.scaled(rate_scale)
+    if (start_seconds, end_seconds) != (0.0, math.inf):
+        trace = trace.between(start_seconds, end_seconds)
+    return trace
+
+
+def _open_path(path: Path, options: TraceOptions) -> Trace:
+    with files.reading(path):
+        if not path.exists():
+            raise InputError(
+                f"{path}: no such file. A trace is a file, or a shape: {', '.join(shapes.SHAPES)}."
+            )
+        if path.is_fifo():
+            return _open_pipe(path, options)
+        if (path / "requests.jsonl").is_file():
+            path = path / "requests.jsonl"
+        if servegen.is_clients(path):
+            return servegen.read_clients(path, options)
+        return _open_table(path, options)
+
+
+def _open_pipe(path: Path, options: TraceOptions) -> Trace:
+    """A pipe can be read only once, and the readers look ahead."""
+    with tempfile.TemporaryDirectory(prefix="unitscale-") as folder:
+        copy = Path(folder, path.name)
+        with path.open("rb") as pipe, copy.open("wb") as file:
+            shutil.copyfileobj(pipe, file)
+        try:
+            return _open_path(copy, options)
+        except InputError as error:
+            raise InputError(str(error).replace(str(copy), str(path))) from None
+
+
+def _open_table(path: Path, options: TraceOptions) -> Trace:
+    table = open_table(path, lambda cells: header_score(cells, options))
+    if servegen.is_lengths_header(table.header):
+        rates = servegen.rates_beside(path)
+        if rates is None or options.lengths:
+            raise InputError(
+                f"{path}: this holds lengths and no rates. Pass it as --lengths, "
+                "and the file of rates as --trace."
+            )
+        trace = _open_table(rates, replace(options, lengths=path))
+        return replace(trace, notes=(f"Rates come from {rates.name}.", *trace.notes))
+    lengths = options.lengths or servegen.lengths_beside(path)
+    trace = read_table(table, options, servegen.read_lengths(lengths) if lengths else {})
+    if lengths and not options.lengths:
+        return replace(trace, notes=(f"Lengths come from {lengths.name}.", *trace.notes))
+    return trace

@@ -1,0 +1,76 @@
+"""How to read a trace, where the file alone does not say."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from algorithms import InputError
+from simulator.traces.lengths import Lengths
+from simulator.traces.trace import MAX_TOKENS
+
+DEFAULT_TOKENS = {"input": 1000, "output": 200}
+SECONDS_PER_TIME_UNIT = {
+    "s": 1.0,
+    "ms": 1e-3,
+    "us": 1e-6,
+    "ns": 1e-9,
+    "min": 60.0,
+    "h": 3600.0,
+    "days": 86_400.0,
+}
+DATE_ORDERS = ("dmy", "mdy")
+MAX_VARIATION = 10.0
+
+
+@dataclass(frozen=True)
+class TraceOptions:
+    """The keyword arguments of `open_trace`, which describes them."""
+
+    time_column: str | None = None
+    input_column: str | None = None
+    output_column: str | None = None
+    count_column: str | None = None
+    rate_column: str | None = None
+    time_unit: str | None = None
+    date_order: str | None = None
+    skip_bad_rows: bool = False
+    input_tokens: float | None = None
+    output_tokens: float | None = None
+    lengths: Path | None = None
+    length_spread: float = 0.5
+    burstiness: float = 1.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for flag, choice, choices in (
+            ("--time-unit", self.time_unit, tuple(SECONDS_PER_TIME_UNIT)),
+            ("--date-order", self.date_order, DATE_ORDERS),
+        ):
+            if choice is not None and choice not in choices:
+                raise InputError(f"{flag} must be one of {', '.join(choices)}, not {choice!r}")
+        for flag, value, least, most in (
+            ("--input-tokens", self.input_tokens, 1, MAX_TOKENS),
+            ("--output-tokens", self.output_tokens, 1, MAX_TOKENS),
+            ("--length-spread", self.length_spread, 0, MAX_VARIATION),
+            ("--burstiness", self.burstiness, 0, MAX_VARIATION),
+            ("--seed", self.seed, 0, 2**32 - 1),
+        ):
+            if value is not None and not least <= value <= most:
+                raise InputError(f"{flag} must be from {least} to {most:,.0f}, not {value}")
+        if self.count_column and self.rate_column:
+            raise InputError("give --count-column or --rate-column, not both")
+
+    def mean_tokens(self, field: str) -> float | None:
+        """The mean that the user gave for "input" or "output" tokens."""
+        return self.input_tokens if field == "input" else self.output_tokens
+
+    def choose_lengths(self, field: str, found: Lengths | None, notes: list[str]) -> Lengths:
+        """Prefer the user's mean, then what the trace says, then a default that is announced."""
+        mean = self.mean_tokens(field)
+        if mean is None and found is not None:
+            return found
+        if mean is None:
+            mean = DEFAULT_TOKENS[field]
+            notes.append(f"Assumed a mean of {mean:,} {field} tokens; set it with --{field}-tokens.")
+        return Lengths.around(mean, self.length_spread)

@@ -1,0 +1,144 @@
+"""A trace: requests in order of arrival, handed out in batches so that memory stays flat."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from algorithms import InputError
+
+Floats = NDArray[np.float64]
+Tokens = NDArray[np.int32]
+
+BATCH_REQUESTS = 65_536
+MAX_TOKENS = 10_000_000
+MAX_DURATION_SECONDS = 400 * 86_400.0
+MAX_RATE_SCALE = 100_000.0
+
+
+class RequestBatch(NamedTuple):
+    """Consecutive requests, as three contiguous arrays of one length. Never empty."""
+
+    arrival_seconds: Floats
+    input_tokens: Tokens
+    output_tokens: Tokens
+
+
+class RequestSource(Protocol):
+    """Where a trace's requests come from. The same arguments always give the same requests."""
+
+    def batches(self, start_seconds: float, end_seconds: float) -> Iterator[RequestBatch]:
+        """Yield sorted batches that cover the range. They may reach beyond it."""
+
+    def count(self, start_seconds: float, end_seconds: float) -> float:
+        """Estimate the requests in the range."""
+
+    def scaled(self, factor: float) -> RequestSource:
+        """Return the same load at `factor` times the rate."""
+
+    def portable(self) -> RequestSource:
+        """Return an equal source that needs no local file."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """A re-iterable, picklable stream of requests. Get one from `open_trace` or `from_arrays`."""
+
+    source: RequestSource
+    name: str
+    duration_seconds: float
+    start_unix_seconds: float | None = None
+    #: What the reader assumed or left out, as sentences for the user.
+    notes: tuple[str, ...] = ()
+    _offset_seconds: float = 0.0
+    _end_seconds: float = math.inf
+
+    @classmethod
+    def from_arrays(
+        cls,
+        arrival_seconds: ArrayLike,
+        input_tokens: ArrayLike,
+        output_tokens: ArrayLike,
+        *,
+        name: str = "requests",
+        duration_seconds: float | None = None,
+        start_unix_seconds: float | None = None,
+    ) -> Trace:
+        """Make a trace from arrival times (from 0, in any order) and token counts.
+
+        A single number for a token count applies to every request.
+        """
+        from simulator.traces.log import RECORD, RequestLog
+
+        arrivals = np.asarray(arrival_seconds, dtype=np.float64)
+        if arrivals.ndim != 1 or not ((arrivals >= 0) & (arrivals <= MAX_DURATION_SECONDS)).all():
+            raise InputError(f"{name}: arrival_seconds must be a list of times from 0 to 400 days")
+        records = np.empty(len(arrivals), RECORD)
+        records["time"] = arrivals
+        for field, given in (("input", input_tokens), ("output", output_tokens)):
+            tokens = np.asarray(given, dtype=np.float64)
+            if tokens.shape not in ((), arrivals.shape):
+                raise InputError(f"{name}: {field}_tokens must have one value for each arrival")
+            if not ((tokens >= 1) & (tokens <= MAX_TOKENS)).all():
+                raise InputError(f"{name}: {field}_tokens must be from 1 to {MAX_TOKENS:,}")
+            records[field] = tokens
+        last_seconds = float(arrivals.max(initial=0.0))
+        log = RequestLog(records[np.argsort(arrivals, kind="stable")])
+        return cls(log, name, max(last_seconds, duration_seconds or 0.0), start_unix_seconds)
+
+    def batches(self) -> Iterator[RequestBatch]:
+        """Yield every request once, in order, with times from 0 to `duration_seconds`."""
+        start, end = self._offset_seconds, self._end_seconds
+        for arrivals, inputs, outputs in self.source.batches(start, end):
+            first, last = np.searchsorted(arrivals, (start, end))
+            if last > first:
+                yield RequestBatch(
+                    np.minimum(arrivals[first:last] - start, self.duration_seconds),
+                    np.ascontiguousarray(inputs[first:last]),
+                    np.ascontiguousarray(outputs[first:last]),
+                )
+
+    @property
+    def expected_requests(self) -> int:
+        """About how many requests `batches` yields, known without going through them."""
+        return round(self.source.count(self._offset_seconds, self._end_seconds))
+
+    def between(self, start_seconds: float, end_seconds: float = math.inf) -> Trace:
+        """Return the requests from `start_seconds` up to `end_seconds`, with time starting at 0."""
+        if not 0 <= start_seconds < end_seconds:
+            raise InputError(f"{self.name}: the range from {start_seconds:g}s to {end_seconds:g}s is empty")
+        if start_seconds and start_seconds >= self.duration_seconds:
+            raise InputError(
+                f"{self.name}: the range starts at {start_seconds:g}s, "
+                f"and the trace ends at {self.duration_seconds:g}s"
+            )
+        # A log's last request arrives exactly at its end, and belongs to a range that reaches it.
+        reaches_end = end_seconds >= self.duration_seconds
+        start_unix = self.start_unix_seconds
+        return replace(
+            self,
+            duration_seconds=min(end_seconds, self.duration_seconds) - start_seconds,
+            start_unix_seconds=None if start_unix is None else start_unix + start_seconds,
+            _offset_seconds=self._offset_seconds + start_seconds,
+            _end_seconds=self._end_seconds if reaches_end else self._offset_seconds + end_seconds,
+        )
+
+    def scaled(self, factor: float) -> Trace:
+        """Return the same span of time with `factor` times as many requests."""
+        if not 0 < factor <= MAX_RATE_SCALE:
+            raise InputError(
+                f"the rate scale must be above 0 and at most {MAX_RATE_SCALE:,.0f}, not {factor:g}"
+            )
+        return self if factor == 1 else replace(self, source=self.source.scaled(factor))
+
+    def portable(self) -> Trace:
+        """Return this trace in a form that can be sent to another machine.
+
+        A long request log is otherwise kept in a temporary file, and pickles as its path.
+        """
+        return replace(self, source=self.source.portable())
