@@ -35,7 +35,7 @@ class RecordFile:
         weakref.finalize(self, _remove, self._path, os.getpid())
 
     def append(self, records: Records) -> None:
-        with open(self._path, "ab") as file:
+        with Path(self._path).open("ab") as file:
             file.write(records.tobytes())
         self._length += len(records)
 

@@ -51,7 +51,7 @@ def open_trace(
         InputError: Naming the file, the line and the cause.
     """
     settings = TraceOptions(lengths=None if lengths is None else Path(lengths), **options)
-    if isinstance(source, str) and shapes.is_shape(source) and not os.path.isfile(source):
+    if isinstance(source, str) and shapes.is_shape(source) and not Path(source[:255]).is_file():
         trace = shapes.generate(source, settings)
     else:
         trace = _open_path(Path(source), settings)
