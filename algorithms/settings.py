@@ -153,7 +153,7 @@ class ScalingSettings(Model):
     paused: bool = False
     """Decide and report, but write nothing and conflict with no one."""
     start_timeout_seconds: Duration | None = Field(None, gt=0)
-    """When a starting or silent unit becomes stuck. By default 30m, or its startup probe's budget if longer."""
+    """When a starting or silent unit becomes stuck. By default 30m or its startup probe, if longer."""
     scale_to_zero: ScaleToZero | None = None
     """How to go to zero and come back."""
     schedules: tuple[Schedule, ...] = Field((), max_length=64)

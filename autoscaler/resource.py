@@ -93,7 +93,7 @@ class Routing(Model):
 
 class Capacity(Model):
     mode: Literal["elastic", "fixed"] = "elastic"
-    """`elastic` asks for units that do not fit, as Pending pods bring nodes. `fixed` asks only for what fits."""
+    """`elastic` also asks for units that do not fit, as Pending pods bring nodes. `fixed` does not."""
 
 
 class AutoscalerSpec(ScalingSettings):

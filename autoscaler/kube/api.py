@@ -1,0 +1,164 @@
+"""Requests to the API server as plain JSON, through the official client's credentials and transport."""
+
+import os
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import aiohttp
+import orjson
+from kubernetes.aio import config
+from kubernetes.aio.client import ApiClient, Configuration
+from kubernetes.aio.config.incluster_config import InClusterConfigLoader
+
+from algorithms import InputError
+from autoscaler.cluster import JsonObject, Kind
+
+MERGE_PATCH = "application/merge-patch+json"
+JSON_PATCH = "application/json-patch+json"
+SERVICE_ACCOUNT_DIRECTORY = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+
+_TIMEOUT_SECONDS = 5.0
+_CREDENTIAL_RELOAD_GAP_SECONDS = 2.0
+_FIELD_MANAGER = "unitscale"
+
+
+class ApiError(Exception):
+    """`status` is the HTTP status, or 0 if there was no answer."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def url_path(kind: Kind, namespace: str = "", name: str = "", subresource: str = "") -> str:
+    root = "/apis/" if "/" in kind.api_version else "/api/"
+    scope = ("namespaces", namespace) if kind.namespaced and namespace else ()
+    steps = [quote(step, safe="") for step in (*scope, kind.plural, name, subresource) if step]
+    return root + "/".join([kind.api_version, *steps])
+
+
+class Api:
+    def __init__(self, service_account_directory: Path = SERVICE_ACCOUNT_DIRECTORY) -> None:
+        self._service_account_directory = service_account_directory
+        self._configuration = Configuration()
+        self._configuration.connection_pool_maxsize = 0  # Each watch holds a connection.
+        self._credentials_loaded_seconds = 0.0
+        self.may_write: Callable[[], bool] = lambda: True
+        """Asked just before each write, so that a leader whose lease has run out writes nothing."""
+
+    async def __aenter__(self) -> "Api":
+        await self._load_credentials()
+        try:
+            self._client = ApiClient(self._configuration)
+        except OSError as error:
+            raise InputError(f"the cluster's certificates cannot be used: {error}") from None
+        self._client.user_agent = _FIELD_MANAGER
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._client.close()
+
+    async def _load_credentials(self) -> None:
+        """KUBECONFIG if it is set, else the pod's ServiceAccount, else the default kubeconfig."""
+        self._credentials_loaded_seconds = time.monotonic()
+        kubeconfig = os.environ.get("KUBECONFIG")
+        in_cluster = not kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ
+        source = self._service_account_directory if in_cluster else kubeconfig or "~/.kube/config"
+        try:
+            if in_cluster:
+                token, authority = (str(Path(source, name)) for name in ("token", "ca.crt"))
+                InClusterConfigLoader(token, authority).load_and_set(self._configuration)
+            else:
+                await config.load_kube_config(
+                    source, client_configuration=self._configuration, persist_config=False
+                )
+        except Exception as error:  # The loaders raise whatever a malformed file makes them hit.
+            cause = " ".join(str(error).split())
+            raise InputError(
+                f"{source}: no usable credentials for a cluster ({cause}); set KUBECONFIG"
+            ) from None
+
+    async def get(
+        self, path: str, query: Mapping[str, str] | None = None, timeout_seconds: float = _TIMEOUT_SECONDS
+    ) -> JsonObject:
+        async with self._exchange("GET", path, query, aiohttp.ClientTimeout(timeout_seconds)) as response:
+            return _parsed(await response.read())
+
+    async def write(
+        self,
+        method: str,
+        path: str,
+        body: Any,
+        content_type: str = "application/json",
+        *,
+        fenced: bool = True,
+    ) -> JsonObject:
+        """Only the election itself writes with `fenced=False`."""
+        if fenced and not self.may_write():
+            raise ApiError(0, "not written, since this process is not the leader")
+        query, timeout = {"fieldManager": _FIELD_MANAGER}, aiohttp.ClientTimeout(_TIMEOUT_SECONDS)
+        async with self._exchange(method, path, query, timeout, body, content_type) as response:
+            return _parsed(await response.read())
+
+    async def watch(self, path: str, query: Mapping[str, str], seconds: int) -> AsyncIterator[JsonObject]:
+        """Events until the server ends the watch. One that outlives its time has died without a word."""
+        query = {**query, "watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
+        timeout = aiohttp.ClientTimeout(seconds + _TIMEOUT_SECONDS, sock_connect=_TIMEOUT_SECONDS)
+        async with self._exchange("GET", path, query, timeout) as response:
+            async for line in response.content:
+                event = _parsed(line)
+                if event["type"] == "ERROR":
+                    raise ApiError(event["object"].get("code", 500), event["object"].get("message", ""))
+                yield event
+
+    @asynccontextmanager
+    async def _exchange(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str] | None,
+        timeout: aiohttp.ClientTimeout,
+        body: Any = None,
+        content_type: str = "application/json",
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        headers = {"Accept": "application/json", "Content-Type": content_type}
+        try:
+            _, url, headers, _, _ = await self._client.param_serialize(
+                method, path, None, list((query or {}).items()), headers, auth_settings=["BearerToken"]
+            )
+            reply = await self._client.call_api(method, url, headers, body, _request_timeout=timeout)
+            async with reply.response as response:
+                if response.status == 401:
+                    await self._reload_credentials()
+                if response.status >= 300:
+                    raise ApiError(response.status, _complaint(await response.read()))
+                yield response
+        except (aiohttp.ClientError, OSError, ValueError, config.ConfigException) as error:
+            cause = str(error) or "timed out"
+            raise ApiError(
+                0, f"no answer from the API server at {self._configuration.host}: {cause}"
+            ) from None
+
+    async def _reload_credentials(self) -> None:
+        # The client rereads a rotated token only once a minute, and never reruns a credential plug-in.
+        if time.monotonic() - self._credentials_loaded_seconds > _CREDENTIAL_RELOAD_GAP_SECONDS:
+            with suppress(InputError):
+                await self._load_credentials()
+
+
+def _parsed(body: bytes) -> JsonObject:
+    content = orjson.loads(body)
+    if not isinstance(content, dict):
+        raise ValueError("the reply is not a JSON object")
+    return content
+
+
+def _complaint(body: bytes) -> str:
+    try:
+        return str(_parsed(body)["message"])
+    except (ValueError, KeyError):
+        return body[:200].decode(errors="replace").strip()
