@@ -1,0 +1,1 @@
+"""Inference engines: their metrics pages, and the corrections that those pages need."""

@@ -1,0 +1,74 @@
+"""What an engine's file declares: how it is started, and which series hold which figure."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Final
+
+# Levels
+RUNNING: Final = "running"
+WAITING: Final = "waiting"
+PARKED: Final = "parked"  # accepted, but in neither gauge: swapped out, or between two stages
+INFLIGHT: Final = "inflight"  # for engines that do not split it into running and waiting
+KV_USAGE: Final = "kv_cache_usage"
+KV_BLOCKS_USED: Final = "kv_blocks_used"
+KV_BLOCKS: Final = "kv_blocks"
+
+# Counters
+PROMPT_TOKENS: Final = "prompt_tokens_total"
+GENERATION_TOKENS: Final = "generation_tokens_total"
+FIRST_TOKENS: Final = "first_tokens_total"
+FINISHED: Final = "finished_total"
+PREEMPTIONS: Final = "preemptions_total"
+TPOT_SAMPLES: Final = "tpot_samples_total"
+TPOT_SECONDS: Final = "tpot_seconds_total"
+
+# Histograms
+TTFT: Final = "ttft"
+TPOT: Final = "tpot"
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    """The samples of one name that carry these labels."""
+
+    name: str
+    labels: tuple[tuple[str, str], ...] = ()
+
+
+def select(name: str, **labels: str) -> Series:
+    return Series(name, tuple(labels.items()))
+
+
+def names(prefix: str, *suffixes: str) -> tuple[Series, ...]:
+    return tuple(Series(prefix + suffix) for suffix in suffixes)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Engine:
+    """One inference server, as data."""
+
+    name: str
+    prefixes: tuple[str, ...]
+    """A page with a series that starts so is this engine's."""
+    figures: Mapping[str, tuple[Series, ...]]
+    """Where each figure may be, newest name first. The first on the page is read."""
+    histograms: Mapping[str, tuple[Series, ...]] = field(default_factory=dict)
+    zero_until_used: frozenset[str] = frozenset()
+    """Figures whose series the engine creates on first use."""
+    counts_every_step: bool = False
+    """The token counters move while a request runs, so their standing still means a stall."""
+    advice: Mapping[str, str] = field(default_factory=dict)
+    """How to turn on a figure that is off by default."""
+
+    command: str
+    """A regular expression for the words that start the server."""
+    image: str
+    """A regular expression for images whose entry point is the server."""
+    port: int
+    port_flags: tuple[str, ...] = ("port",)
+    port_variable: str | None = None
+    path: str = "/metrics"
+    metrics_flag: str | None = None
+    """Without this flag the server has no metrics page."""
+    metrics_variable: str | None = None
+    """An environment variable that does what `metrics_flag` does."""

@@ -1,0 +1,40 @@
+"""SGLang. Its token counters move only when a request ends."""
+
+from autoscaler.engines import base
+from autoscaler.engines.base import Engine, names
+
+_TPOT = ("inter_token_latency_seconds", "time_per_output_token_seconds")
+
+SGLANG = Engine(
+    name="sglang",
+    prefixes=("sglang:",),
+    figures={
+        base.RUNNING: names("sglang:", "num_running_reqs"),
+        base.WAITING: names("sglang:", "num_queue_reqs"),
+        base.PARKED: names(
+            "sglang:num_",
+            "prefill_bootstrap_queue_reqs",
+            "prefill_prealloc_queue_reqs",
+            "prefill_inflight_queue_reqs",
+            "decode_prealloc_queue_reqs",
+            "decode_transfer_queue_reqs",
+        ),
+        base.KV_USAGE: names("sglang:", "token_usage"),
+        base.PROMPT_TOKENS: names("sglang:", "prompt_tokens_total"),
+        base.GENERATION_TOKENS: names("sglang:", "generation_tokens_total"),
+        base.PREEMPTIONS: names("sglang:", "num_retracted_requests_total"),
+        base.FINISHED: names("sglang:", "num_requests_total"),
+        base.FIRST_TOKENS: names("sglang:", "time_to_first_token_seconds_count"),
+        base.TPOT_SAMPLES: names("sglang:", *(f"{name}_count" for name in _TPOT)),
+        base.TPOT_SECONDS: names("sglang:", *(f"{name}_sum" for name in _TPOT)),
+    },
+    histograms={
+        base.TTFT: names("sglang:", "time_to_first_token_seconds"),
+        base.TPOT: names("sglang:", *_TPOT),
+    },
+    zero_until_used=frozenset({base.FIRST_TOKENS, base.PROMPT_TOKENS, base.GENERATION_TOKENS}),
+    command=r"sglang\.launch_server|sglang serve",
+    image=r"sglang",
+    port=30000,
+    metrics_flag="enable-metrics",
+)

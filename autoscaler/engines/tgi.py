@@ -1,0 +1,27 @@
+"""Hugging Face Text Generation Inference. Tokens are booked per request, in histograms."""
+
+from autoscaler.engines import base
+from autoscaler.engines.base import Engine, names
+
+_FIGURES = {
+    base.RUNNING: names("tgi_", "batch_current_size"),
+    base.WAITING: names("tgi_", "queue_size"),
+    base.PROMPT_TOKENS: names("tgi_", "request_input_length_sum"),
+    base.GENERATION_TOKENS: names("tgi_", "request_generated_tokens_sum"),
+    base.FINISHED: names("tgi_request_success", "", "_total"),
+    base.TPOT_SAMPLES: names("tgi_", "request_mean_time_per_token_duration_count"),
+    base.TPOT_SECONDS: names("tgi_", "request_mean_time_per_token_duration_sum"),
+}
+
+TGI = Engine(
+    name="tgi",
+    prefixes=("tgi_",),
+    figures=_FIGURES,
+    histograms={base.TPOT: names("tgi_", "request_mean_time_per_token_duration")},
+    zero_until_used=frozenset(_FIGURES),
+    command=r"text-generation-(?:launcher|router)",
+    image=r"text-generation-inference|tgi",
+    port=80,
+    port_flags=("port", "p"),
+    port_variable="PORT",
+)

@@ -1,0 +1,183 @@
+"""From a pod spec to the engine's container and the address of its metrics."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from autoscaler.engines.base import Engine
+from autoscaler.engines.dynamo import DYNAMO
+from autoscaler.engines.registry import ENGINES
+from autoscaler.launch.command import Command, engine_command, read_container
+from autoscaler.launch.flags import Flags, is_true
+from autoscaler.launch.shell import commands_in_script
+from autoscaler.pods import Container, Pod
+from autoscaler.resource import EngineSettings
+
+USUAL_PORT = 8000
+_RAY_EXPORTER_PORT = 8080
+_NO_OVERRIDES = EngineSettings()
+_NO_COMMAND = Command(None, "", Flags(), {})
+_HTTP_PORT_NAMES = ("http", "https", "service", "serve", "api")
+_RAY_IMAGE = re.compile(r"(?:^|/)ray(?:-\w+)?[:@]")
+_RELEASE_IMAGE = re.compile(r"(?:^|/)vllm/vllm-openai:v(\d+\.\d+\.\d+(?:\.post\d+)?)(?:$|[-@])")
+_OWN_RANKS_FLAGS = ("data-parallel-hybrid-lb", "data-parallel-external-lb", "data-parallel-rank")
+
+
+@dataclass(frozen=True, slots=True)
+class EngineLaunch:
+    container: str | None = None
+    """None in a pod that runs no engine, such as a router or a front door."""
+    engine: str | None = None
+    """The engine's type as far as the spec shows it. The page has the last word."""
+    port: int | None = None
+    """None if the pod shows no sign of serving metrics."""
+    path: str = "/metrics"
+    scheme: str = "http"
+    flags: Flags = field(default_factory=Flags)
+    variables: Mapping[str, str] = field(default_factory=dict)
+    version: str | None = None
+    """From the tag of a release image: a hint only."""
+    missing_metrics_flag: str | None = None
+    """The flag, such as `--enable-metrics`, for lack of which the engine has no metrics."""
+
+    def flag(self, *names: str) -> str | None:
+        """The last value under any of the names: "" if bare, None if absent or unknowable."""
+        return self.flags.value(*(name.lstrip("-").replace("_", "-") for name in names))
+
+    @property
+    def visible(self) -> bool:
+        """Whether the spec shows the whole command line, so that an absent flag is really absent."""
+        return self.flags.complete
+
+    @property
+    def metrics_enabled(self) -> bool:
+        return self.missing_metrics_flag is None
+
+    @property
+    def serves_own_ranks(self) -> bool:
+        """Each pod of the unit runs an API server for data-parallel ranks of its own."""
+        return self.flags.has(*_OWN_RANKS_FLAGS)
+
+
+def find_engine(pod: Pod, overrides: EngineSettings | None = None) -> EngineLaunch:
+    """Works on a pod template too."""
+    overrides = overrides or _NO_OVERRIDES
+    container = _engine_container(pod, overrides.container)
+    command = read_container(container) if container else _NO_COMMAND
+    engine = command.engine
+    if not command.program:
+        is_dynamo = "nvidia.com/dynamo-component-type" in pod.labels
+        engine = DYNAMO if is_dynamo else ENGINES.get(pod.labels.get("model.aibrix.ai/engine", ""), engine)
+    if engine is not DYNAMO:
+        engine = ENGINES.get(overrides.type or "", engine)
+
+    if _is_dynamo_frontend(pod):
+        container, engine = None, None
+        found = _named_port(pod.containers[0], "http") or USUAL_PORT
+    else:
+        found = next(filter(None, _ports(pod, container, command, engine)), 0)
+    port = overrides.port or found or None
+    # The path and scheme annotations describe the annotated port, which may be a sidecar's.
+    annotated = pod.annotations if _port(pod.annotations.get("prometheus.io/port")) in (0, port) else {}
+    uses_tls = annotated.get("prometheus.io/scheme") == "https" or command.flags.has(
+        "ssl-certfile", "ssl-cert-file"
+    )
+    release = _RELEASE_IMAGE.search(container.image) if container else None
+    return EngineLaunch(
+        container=container.name if container else None,
+        engine=engine.name if engine else None,
+        port=port,
+        path=overrides.path or str(annotated.get("prometheus.io/path") or (engine or EngineLaunch()).path),
+        scheme=overrides.scheme or ("https" if uses_tls else "http"),
+        flags=command.flags,
+        variables=command.variables,
+        version=release[1] if release else None,
+        missing_metrics_flag=_missing_metrics_flag(command, container),
+    )
+
+
+def launch_from_arguments(text: str) -> EngineLaunch:
+    """From a command line as typed in a shell, with or without the program's name."""
+    commands = list(commands_in_script(text, {}))
+    if command := engine_command(commands, {}):
+        return EngineLaunch(engine=command.engine.name if command.engine else None, flags=command.flags)
+    return EngineLaunch(flags=Flags.parse([word for words in commands for word in words]))
+
+
+def _engine_container(pod: Pod, name: str | None) -> Container | None:
+    if name:
+        return next((container for container in pod.containers if container.name == name), None)
+
+    def doubt(container: Container) -> tuple[bool, ...]:
+        command = read_container(container)
+        return not command.program, container.is_sidecar, command.engine is None
+
+    candidates = [container for container in pod.containers if not read_container(container).is_helper]
+    return min(candidates, key=doubt, default=None)
+
+
+def _ports(pod: Pod, container: Container | None, command: Command, engine: Engine | None) -> Iterator[int]:
+    """Candidates, the most telling first, and 0 where a place says nothing."""
+    yield _port(pod.labels.get("model.aibrix.ai/metric-port"))
+    yield _port(pod.labels.get("model.aibrix.ai/port"))
+    annotated = _port(pod.annotations.get("prometheus.io/port"))
+    neighbours = {port.number for other in pod.containers if other is not container for port in other.ports}
+    yield 0 if command.program and annotated in neighbours else annotated
+    if container is None:
+        return
+    is_ray = _is_ray_pod(pod, container)
+    if is_ray and not command.program and ("ray.io/serve" in pod.labels or command.only_starts_ray):
+        yield _named_port(container, "metrics") or _RAY_EXPORTER_PORT
+    if engine is DYNAMO:
+        yield _named_port(container, "system")
+    yield _port(command.flags.value(*(engine.port_flags if engine else ("port",))))
+    if engine and engine.port_variable:
+        yield _port(command.variables.get(engine.port_variable))
+    if not is_ray:
+        yield _named_port(container, "metrics")
+    usual = engine.port if engine else USUAL_PORT
+    declared = [port.number for port in container.ports]
+    # An image may set the port's variable, and a wrapper may pass the flag.
+    is_open = not command.flags.complete or command.flags.has("port") or (engine and engine.port_variable)
+    if is_open and engine is not DYNAMO and usual not in declared:
+        yield _named_port(container, *_HTTP_PORT_NAMES)
+        yield declared[0] if declared and not is_ray else 0
+    yield usual
+
+
+def _port(text: object) -> int:
+    digits = str(text).strip()
+    return int(digits) if re.fullmatch(r"[0-9]{1,5}", digits) and int(digits) < 65536 else 0
+
+
+def _named_port(container: Container, *names: str) -> int:
+    return next((_port(port.number) for port in container.ports if port.name in names), 0)
+
+
+def _is_ray_pod(pod: Pod, container: Container) -> bool:
+    return (
+        "ray.io/node-type" in pod.labels
+        or any(port.number == 6379 for port in container.ports)
+        or bool(_RAY_IMAGE.search(container.image))
+    )
+
+
+def _is_dynamo_frontend(pod: Pod) -> bool:
+    if not pod.containers:
+        return False
+    return pod.labels.get("nvidia.com/dynamo-component-type") == "frontend" or (
+        any("dynamo.frontend" in word for word in (*pod.containers[0].command, *pod.containers[0].args))
+        and not any(read_container(container).program for container in pod.containers)
+    )
+
+
+def _missing_metrics_flag(command: Command, container: Container | None) -> str | None:
+    # A Dynamo worker takes the flags of the engine inside it.
+    engine = ENGINES.get(command.program.removeprefix("dynamo."), command.engine)
+    if not (container and engine and engine.metrics_flag and command.flags.complete):
+        return None
+    if engine.metrics_variable and (
+        container.has_env_from or is_true(command.variables.get(engine.metrics_variable, "0"))
+    ):
+        return None
+    return None if command.flags.has(engine.metrics_flag) else f"--{engine.metrics_flag}"
