@@ -1,0 +1,166 @@
+"""Owns the arrays of one pool of engines, and grows them ahead of the compiled code's needs."""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from simulator.conditions import Router
+from simulator.model import routing, state
+from simulator.model.state import Floats, Ints, Records
+from simulator.profiles import EngineProfile
+
+Role = Literal["both", "prefill", "decode"]
+
+
+class Arrivals(NamedTuple):
+    """Requests that reach a pool, in order of `times`."""
+
+    times: Floats
+    input_tokens: Ints
+    output_tokens: Ints
+    # Both are the same as `times`, unless a prefill pool had the request first.
+    arrived: Floats
+    first_token: Floats
+
+    @classmethod
+    def fresh(cls, times: object, input_tokens: object, output_tokens: object) -> "Arrivals":
+        # One layout only, or numba would compile the model again for each.
+        seconds = np.require(times, np.float64, "CWA")
+        inputs = np.require(input_tokens, np.int32, "CWA")
+        return cls(seconds, inputs, np.require(output_tokens, np.int32, "CWA"), seconds, seconds)
+
+    def part(self, start: int, stop: int | None) -> "Arrivals":
+        times, inputs, outputs, arrived, first_token = self
+        rows = slice(start, stop)
+        return Arrivals(times[rows], inputs[rows], outputs[rows], arrived[rows], first_token[rows])
+
+
+NO_ARRIVALS = Arrivals.fresh([], [], [])
+
+
+class EnginePool:
+    """Engines of one profile behind one router. An engine is known by its index."""
+
+    def __init__(
+        self,
+        profile: EngineProfile,
+        *,
+        router: Router = "least-loaded",
+        role: Role = "both",
+        timeout_seconds: float = math.inf,
+    ) -> None:
+        self.now = 0.0
+        self.inflight = 0
+        """Requests that `advance` has taken in and not yet given back."""
+        self._pools: Records = np.zeros(1, state.POOL)
+        self._pool = self._pools[0]
+        step = profile.step
+        for field, value in {
+            "base_seconds": step.base_ms * 1e-3,
+            "prefill_token_seconds": step.prefill_token_us * 1e-6,
+            "prefill_attention_seconds": step.attention_pair_ns * 1e-9,
+            "sequence_seconds": step.sequence_us * 1e-6,
+            "kv_token_seconds": step.kv_token_ns * 1e-9,
+            "overhead_seconds": profile.overhead_ms * 1e-3,
+            "max_batched_tokens": profile.max_batched_tokens,
+            "max_sequences": profile.max_sequences,
+            "kv_cache_tokens": profile.kv_cache_tokens,
+            "timeout_seconds": timeout_seconds,
+            "prefill_only": role == "prefill",
+            "decode_only": role == "decode",
+            "round_robin": router == "round-robin",
+            "last_routed": -1,
+        }.items():
+            self._pool[field] = value
+        self.engines: Records = np.zeros(0, state.ENGINE)
+        self.requests: Records = np.zeros(1, state.REQUEST)
+        self.heaps: Records = np.zeros((0, profile.max_sequences), state.HEAP_ENTRY)
+        self._ended: Records = np.zeros(1, state.REQUEST)
+        self._in_use: set[int] = set()
+        self._readings = np.zeros((0, routing.READING_COLUMNS))
+        self._latency = np.zeros((2, len(state.TTFT_EDGES) + 1))
+
+    @property
+    def at_front_door(self) -> int:
+        return int(self._pool["door_count"])
+
+    @property
+    def preemptions(self) -> int:
+        return int(self._pool["preemptions"])
+
+    def add_engine(self) -> int:
+        """Start an empty engine that the router uses from now on."""
+        index = next(index for index in range(len(self._in_use) + 1) if index not in self._in_use)
+        if index == len(self.engines):
+            self.engines = extended(self.engines, index + 8)
+            self.heaps = extended(self.heaps, index + 8)
+            self._readings = extended(self._readings, index + 8)
+        self.engines[index] = np.zeros((), state.ENGINE)
+        self.engines[index]["run_end"] = math.inf
+        self._in_use.add(index)
+        self._pool["engine_count"] = max(self._in_use) + 1
+        self.route_to(index, True)
+        return index
+
+    def route_to(self, index: int, routable: bool) -> None:
+        self.engines[index]["routable"] = routable
+
+    def remove_engine(self, index: int, outcome: int) -> None:
+        """Take an engine away. What it still holds ends with `outcome`."""
+        self.abort(index, state.NONE, outcome)
+        self.route_to(index, False)
+        self.engines[index]["run_end"] = math.inf
+        self._in_use.remove(index)
+        self._pool["engine_count"] = max(self._in_use, default=-1) + 1
+
+    def abort(self, index: int, slot: int, outcome: int) -> None:
+        if self.engines[index]["inflight"]:
+            arrays = self._pools, self.engines, self.requests, self.heaps
+            routing.remove(*arrays, index, slot, outcome, self.now)
+
+    def idle_since(self, index: int) -> float | None:
+        engine = self.engines[index]
+        return None if engine["inflight"] else float(engine["run_start"])
+
+    def next_slot(self) -> int:
+        """Where in `requests` the next arrival will be."""
+        self._reserve(1)
+        return int(self._pool["first_free"])
+
+    def advance(self, until: float, arrivals: Arrivals = NO_ARRIVALS) -> Records:
+        """Run to `until`. Returns the requests that ended, in a buffer that the next call reuses."""
+        self._reserve(len(arrivals.times))
+        arrays = self._pools, self.engines, self.requests, self.heaps, self._ended
+        count = routing.advance(*arrays, *arrivals, self.now, until)
+        self.now = until
+        self.inflight += len(arrivals.times) - count
+        return self._ended[:count]
+
+    def scrape(self, indices: Ints) -> tuple[Floats, Floats]:
+        """The readings and the latency histograms that `routing.scrape` describes."""
+        routing.scrape(self.engines, indices, self._readings, self._latency)
+        return self._readings[: len(indices)], self._latency
+
+    def occupancy(self) -> tuple[int, int, int]:
+        """Requests running, requests waiting anywhere, and KV tokens in use."""
+        return routing.occupancy(self._pools, self.engines)
+
+    def _reserve(self, arrivals: int) -> None:
+        size = len(self.requests)
+        if self.inflight + arrivals < size:
+            return
+        new_size = (self.inflight + arrivals) * 3 // 2 + 64
+        self.requests = extended(self.requests, new_size)
+        self._ended = np.zeros(new_size, state.REQUEST)
+        self.requests["slot"] = np.arange(new_size)
+        self.requests["next"][size:] = np.arange(size + 1, new_size + 1)
+        self.requests["next"][-1] = self._pool["first_free"]
+        self._pool["first_free"] = size
+
+
+def extended(array: Records, length: int) -> Records:
+    """A copy with zeros at the end."""
+    longer = np.zeros((length, *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer

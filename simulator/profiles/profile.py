@@ -1,0 +1,89 @@
+"""The profile format."""
+
+from typing import Any, Literal
+
+import numpy as np
+import yaml
+from numpy.typing import ArrayLike
+from pydantic import Field, field_validator
+
+from algorithms.inputs.model import Model
+
+PROFILE_VERSION = 1
+
+
+class StepTime(Model):
+    """A step takes the sum of these, each times its amount in the batch."""
+
+    base_ms: float = Field(ge=0.001, le=60_000)
+    """Every step, whatever it holds: mostly reading the weights."""
+    prefill_token_us: float = Field(ge=0, le=1e6)
+    """Each prompt token in the step."""
+    attention_pair_ns: float = Field(0.0, ge=0, le=1e6)
+    """Each pair of a prompt token in the step and an earlier token of its prompt."""
+    sequence_us: float = Field(0.0, ge=0, le=1e7)
+    """Each decoding sequence."""
+    kv_token_ns: float = Field(0.0, ge=0, le=1e7)
+    """Each token that the decoding sequences have in the KV cache."""
+
+
+class EngineProfile(Model):
+    """One serving unit: a model on its GPUs, with the engine's limits."""
+
+    version: int = PROFILE_VERSION
+    """Of this format."""
+    name: str = Field("custom", min_length=1, max_length=200)
+    basis: Literal["measured", "estimated"] = "estimated"
+    """Whether the step time was fitted to measurements of this model on these GPUs."""
+    source: str = ""
+    """Where the figures come from."""
+    gpus: float = Field(1, gt=0, le=4096)
+    """In one unit, over all its nodes."""
+    max_batched_tokens: int = Field(2048, ge=1, le=10**8)
+    """A step's token budget. Longer prompts are prefilled in chunks."""
+    max_sequences: int = Field(256, ge=1, le=65_536)
+    """The most requests that run at once."""
+    kv_cache_tokens: int = Field(ge=2, le=2 * 10**9)
+    """The KV cache's size."""
+    step: StepTime
+    overhead_ms: float = Field(0.0, ge=0, le=60_000)
+    """Added to every TTFT without holding up the engine: tokenizing, the API server, the network."""
+    handover_token_us: float = Field(0.0, ge=0, le=1e6)
+    """Moving one prompt token's KV cache from a prefill unit to a decode unit."""
+
+    @field_validator("version")
+    @classmethod
+    def _known_version(cls, version: int) -> int:
+        if version != PROFILE_VERSION:
+            raise ValueError(f"this unitscale reads profiles of version {PROFILE_VERSION}, not {version}")
+        return version
+
+    def work_seconds(
+        self, input_tokens: ArrayLike, output_tokens: ArrayLike, *, prefill: bool = True, decode: bool = True
+    ) -> float:
+        """The time that these requests take from a unit whose batches are full, added up.
+
+        Divided by the span in which they arrive, it is the number of units that would just keep up.
+        """
+        inputs, outputs = np.broadcast_arrays(
+            np.asarray(input_tokens, float), np.asarray(output_tokens, float)
+        )
+        step = self.step
+        prompt_tokens, attention_pairs = inputs.sum() * prefill, (inputs * inputs).sum() / 2 * prefill
+        decoded_tokens = (outputs - 1).sum() * decode
+        kv_reads = ((outputs - 1) * (inputs + outputs / 2)).sum() * decode
+        fewest_steps = max(
+            (prompt_tokens + decoded_tokens) / self.max_batched_tokens,
+            (inputs.size + decoded_tokens) / self.max_sequences,
+            kv_reads / self.kv_cache_tokens,
+        )
+        return float(
+            step.base_ms * 1e-3 * fewest_steps
+            + (step.prefill_token_us * prompt_tokens + step.sequence_us * decoded_tokens) * 1e-6
+            + (step.attention_pair_ns * attention_pairs + step.kv_token_ns * kv_reads) * 1e-9
+        )
+
+    def to_yaml(self) -> str:
+        fields: dict[str, Any] = self.model_dump(by_alias=True)
+        fields["gpus"] = int(self.gpus) if self.gpus % 1 == 0 else self.gpus
+        return yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, width=100)

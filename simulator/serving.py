@@ -1,0 +1,172 @@
+"""One model while it runs: its trace flows through its stages, and what comes out is scored."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from algorithms import Slo
+from simulator.model import scoring, state
+from simulator.model.pool import NO_ARRIVALS, Arrivals
+from simulator.model.state import Records
+from simulator.result import SimulationResult, TimeSeries
+from simulator.scores import Scoreboard
+from simulator.stage import Stage
+from simulator.traces import Trace
+
+# How long after the trace's end a backlog is still served.
+OVERTIME_SECONDS = 3600.0
+
+
+class Serving:
+    """`stages` is one stage, or a prefill stage and a decode stage."""
+
+    def __init__(
+        self, trace: Trace, stages: Sequence[Stage], slo: Slo, *, interval_seconds: float, keep_series: bool
+    ) -> None:
+        self.stages = stages
+        self.now = 0.0
+        self.finished = False
+        self._trace = trace
+        self._interval_seconds = interval_seconds
+        self._keep_series = keep_series
+        self._scores = Scoreboard(
+            slo,
+            overhead_seconds=stages[0].profile.overhead_ms / 1000,
+            interval_seconds=interval_seconds,
+            ticks=int(trace.duration_seconds / interval_seconds) + 1 if keep_series else 0,
+        )
+        self._batches = (Arrivals.fresh(*batch) for batch in trace.batches())
+        self._batch = next(self._batches, None)
+        self._taken_from_batch = 0
+        self._arrived = 0
+        self._arrived_by_tick: list[int] = []
+        self._in_transit = NO_ARRIVALS
+
+    def advance(self, now: float) -> None:
+        """Run up to a tick, stopping wherever a unit starts, is cut off or dies."""
+        while self.now < now:
+            self.now = min(now, *[stage.fleet.next_event_seconds for stage in self.stages])
+            for until, arrivals in self._arrivals_before(self.now):
+                self._serve(until, arrivals)
+            for stage in self.stages:
+                if stage.fleet.next_event_seconds <= self.now:
+                    stage.fleet.handle_due_events()
+        overtime = now - self._trace.duration_seconds
+        if self._batch is None and overtime >= 0:
+            self.finished = self._unfinished == 0 or overtime >= OVERTIME_SECONDS
+
+    def decide(self) -> None:
+        # As live, a stage hears of the others' last decisions.
+        awake = [stage for stage in self.stages if stage.decision is not None and stage.decision.awake]
+        for stage in self.stages:
+            stage.decide(pipeline_awake=len(awake) > (stage in awake))
+
+    def act(self) -> None:
+        for stage in self.stages:
+            if not self.finished:
+                stage.act()
+            if self._keep_series:
+                stage.record()
+        if self._keep_series:
+            self._arrived_by_tick.append(self._arrived)
+
+    def cannot_reach(self, attainment: float) -> bool:
+        """Whether it would fall short even if every request from here on met the SLO."""
+        missed, allowed_share = self._scores.missed, 1 - attainment
+        # Counting the trace takes a pass through it, which the estimate mostly saves.
+        if missed <= allowed_share * self._expected_requests:
+            return False
+        return missed > 0 and (self._all_requests - missed) / self._all_requests < attainment
+
+    def result(self, stages: Sequence[Stage]) -> SimulationResult:
+        """The model's scores, with the cost and the course of these of its stages."""
+        scores = self._scores
+        ran_out = self.finished and self._unfinished == 0
+        end = max(self._trace.duration_seconds, scores.last_end_seconds) if ran_out else self.now
+        unit_hours = [stage.fleet.unit_seconds(end) / 3600 for stage in stages]
+        events = (event for stage in stages for event in stage.events)
+        return SimulationResult(
+            requests=self._arrived,
+            completed=scores.completed,
+            failures=scores.failures(self._unfinished),
+            slo_attainment=scores.met / self._arrived if self._arrived else 1.0,
+            slo_ttft_seconds=scores.slo.ttft_seconds,
+            slo_tpot_seconds=scores.slo.tpot_seconds,
+            gpu_hours=sum(
+                hours * stage.profile.gpus for hours, stage in zip(unit_hours, stages, strict=True)
+            ),
+            unit_hours=sum(unit_hours),
+            duration_seconds=end,
+            initial_units=sum(stage.initial_units for stage in stages),
+            peak_units=sum(stage.peak_units for stage in stages),
+            preemptions=sum(stage.pool.preemptions for stage in stages),
+            ttft_seconds=scores.latency(scoring.TTFT),
+            tpot_seconds=scores.latency(scoring.TPOT),
+            e2e_seconds=scores.latency(scoring.E2E),
+            scale_events=tuple(sorted(events, key=lambda event: event.time_seconds)),
+            series=self._series(stages),
+            stopped_early=not self.finished,
+            warnings=tuple(dict.fromkeys(warning for stage in stages for warning in stage.warnings)),
+            stages={stage.role: self.result([stage]) for stage in stages} if len(stages) > 1 else {},
+        )
+
+    @cached_property
+    def _expected_requests(self) -> int:
+        return self._trace.expected_requests
+
+    @cached_property
+    def _all_requests(self) -> int:
+        return sum(len(batch.arrival_seconds) for batch in self._trace.batches())
+
+    @property
+    def _unfinished(self) -> int:
+        return self._arrived - self._scores.met - self._scores.missed
+
+    def _arrivals_before(self, until: float) -> Iterator[tuple[float, Arrivals]]:
+        """The trace's next requests in pieces, each with the time that it runs up to."""
+        while (batch := self._batch) is not None:
+            start, stop = self._taken_from_batch, int(batch.times.searchsorted(until))
+            self._arrived += stop - start
+            if stop < len(batch.times):
+                self._taken_from_batch = stop
+                yield until, batch.part(start, stop)
+                return
+            self._batch, self._taken_from_batch = next(self._batches, None), 0
+            yield float(batch.times[-1]), batch.part(start, stop)
+        yield until, NO_ARRIVALS
+
+    def _serve(self, until: float, arrivals: Arrivals) -> None:
+        ended = self.stages[0].pool.advance(until, arrivals)
+        self._scores.add(ended)
+        if len(self.stages) > 1:
+            self._scores.add(self.stages[1].pool.advance(until, self._hand_over(ended, until)))
+
+    def _hand_over(self, ended: Records, until: float) -> Arrivals:
+        """Send prefilled requests on their way, and return those whose KV cache has arrived."""
+        sent = ended[ended["outcome"] == state.HANDED_OVER]
+        transfer_seconds = sent["input_tokens"] * (self.stages[0].profile.handover_token_us * 1e-6)
+        fields = ("input_tokens", "output_tokens", "arrived", "first_token")
+        new = (sent["last_token"] + transfer_seconds, *(sent[field] for field in fields))
+        columns = [np.concatenate(pair) for pair in zip(self._in_transit, new, strict=True)]
+        order = columns[0].argsort(kind="stable")
+        in_transit = Arrivals(*(column[order] for column in columns))
+        landed = int(in_transit.times.searchsorted(until, "right"))
+        self._in_transit = in_transit.part(landed, None)
+        return in_transit.part(0, landed)
+
+    def _series(self, stages: Sequence[Stage]) -> TimeSeries:
+        arrivals = np.diff(np.array(self._arrived_by_tick, float), prepend=0.0)
+        columns, reasons = stages[0].columns(), stages[0].reasons
+        if len(stages) > 1:
+            prefill, decode = columns, stages[1].columns()
+            columns = {name: prefill[name] + decode[name] for name in prefill}
+            columns |= {name: decode[name] for name in ("time_seconds", "kv_cache_usage")}
+            pairs = zip(reasons, stages[1].reasons, strict=True)
+            reasons = [f"prefill: {first}. decode: {second}" for first, second in pairs]
+        return TimeSeries(
+            **columns,
+            **self._scores.columns(arrivals),
+            request_rate=arrivals / self._interval_seconds,
+            reasons=tuple(reasons),
+        )

@@ -1,0 +1,151 @@
+"""One workload under its autoscaler: observe, decide, scale, and remember what happened."""
+
+import math
+from array import array
+from dataclasses import dataclass
+from os import PathLike
+from random import Random
+
+import numpy as np
+
+from algorithms import Decision, InputError, Scaler, ScalingSettings
+from algorithms.policy import PolicyLike
+from algorithms.settings import MAX_UNITS
+from simulator.conditions import Conditions
+from simulator.fleet import Fleet
+from simulator.model.pool import EnginePool, Role
+from simulator.model.state import Floats
+from simulator.profiles import DEFAULT_PROFILE, EngineProfile, load_profile
+from simulator.result import ScaleEvent
+from simulator.scraper import Scraper
+from simulator.traces import Trace
+
+__all__ = ["Workload"]
+
+_OPENING_SECONDS = 300.0
+_OPENING_UTILIZATION = 0.6
+_MONDAY_MIDNIGHT_UNIX_SECONDS = 1_704_067_200.0
+_COLUMNS = (
+    "time_seconds",
+    "units_recommended",
+    "units_wanted",
+    "units_starting",
+    "units_serving",
+    "units_leaving",
+    "requests_running",
+    "requests_waiting",
+    "kv_cache_usage",
+)
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Units of one profile, with an autoscaler's settings or a fixed count."""
+
+    settings: ScalingSettings | int
+    profile: EngineProfile | str | PathLike[str] = DEFAULT_PROFILE
+    policy_class: PolicyLike | None = None
+    """Stands in for the policy that the settings name."""
+    initial_units: int | None = None
+    """Serving at time 0. By default, what the first five minutes of the trace would keep 60% busy."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.settings, ScalingSettings) and self.settings not in range(1, MAX_UNITS + 1):
+            raise InputError(f"a fixed fleet has from 1 to {MAX_UNITS:,} units, not {self.settings!r:.80}")
+        if self.initial_units is not None and self.initial_units not in range(MAX_UNITS + 1):
+            raise InputError(
+                f"the initial fleet has from 0 to {MAX_UNITS:,} units, not {self.initial_units!r}"
+            )
+
+
+class Stage:
+    """A Workload while it runs."""
+
+    def __init__(
+        self, workload: Workload, role: Role, trace: Trace, conditions: Conditions, seed: str
+    ) -> None:
+        self.role = role
+        self.profile = load_profile(workload.profile)
+        self.settings = settings = (
+            workload.settings if isinstance(workload.settings, ScalingSettings) else None
+        )
+        self.initial_units = self.peak_units = self._initial_units(workload, trace)
+        self.pool = EnginePool(
+            self.profile, router=conditions.router, role=role, timeout_seconds=conditions.timeout_seconds
+        )
+        drain_seconds = settings.drain.timeout_seconds if settings and settings.drain else 0.0
+        self.fleet = Fleet(
+            self.pool, conditions, Random(seed), units=self.initial_units, drain_seconds=drain_seconds
+        )
+        self.decision: Decision | None = None
+        """The latest, which a GPU budget may trim before `act` carries it out."""
+        self.events: list[ScaleEvent] = []
+        self.reasons: list[str] = []
+        self.warnings = _warnings(settings, trace) if settings else []
+        self._rows = array("d")
+        if settings:
+            self._scaler = Scaler(settings, workload.policy_class)
+            start = trace.start_unix_seconds
+            self._scraper = Scraper(
+                self.fleet,
+                settings,
+                conditions,
+                kv_cache_tokens=self.profile.kv_cache_tokens,
+                start_unix_seconds=_MONDAY_MIDNIGHT_UNIX_SECONDS if start is None else start,
+            )
+
+    def decide(self, *, pipeline_awake: bool) -> None:
+        if self.fleet.leaving:
+            self.fleet.release_drained_units()
+        if self.settings:
+            self.decision = self._scaler.decide(self._scraper.observe(pipeline_awake=pipeline_awake))
+
+    def act(self) -> None:
+        decision, units = self.decision, len(self.fleet.kept)
+        if decision and decision.units != units:
+            self.events.append(ScaleEvent(self.pool.now, units, decision.units, decision.reason))
+            self.fleet.scale_to(decision.units)
+            self.peak_units = max(self.peak_units, decision.units)
+
+    def record(self) -> None:
+        """Add a row to the series, from the engines' true state rather than from the scrape."""
+        fleet, decision = self.fleet, self.decision
+        recommended = decision.recommended_units if decision else len(fleet.kept)
+        wanted, starting, leaving = len(fleet.kept), fleet.starting_units, len(fleet.leaving)
+        running, waiting, kv_tokens = self.pool.occupancy()
+        kv_cache_tokens = (wanted - starting + leaving) * self.profile.kv_cache_tokens
+        units = math.nan if recommended is None else recommended, wanted, starting, wanted - starting, leaving
+        kv_cache_usage = kv_tokens / kv_cache_tokens if kv_cache_tokens else math.nan
+        self._rows.extend((self.pool.now, *units, running, waiting, kv_cache_usage))
+        self.reasons.append(decision.reason if decision else "a fixed fleet")
+
+    def columns(self) -> dict[str, Floats]:
+        return dict(zip(_COLUMNS, np.array(self._rows).reshape(-1, len(_COLUMNS)).T, strict=True))
+
+    def _initial_units(self, workload: Workload, trace: Trace) -> int:
+        if not isinstance(workload.settings, ScalingSettings):
+            return int(workload.settings)
+        if workload.initial_units is not None:
+            return int(workload.initial_units)
+        seconds = max(min(_OPENING_SECONDS, trace.duration_seconds), 1.0)
+        work_seconds = sum(
+            self.profile.work_seconds(
+                inputs, outputs, prefill=self.role != "decode", decode=self.role != "prefill"
+            )
+            for _, inputs, outputs in trace.between(0, seconds).batches()
+        )
+        units = math.ceil(work_seconds / seconds / _OPENING_UTILIZATION)
+        return min(max(units, workload.settings.min_replicas), workload.settings.max_replicas)
+
+
+def _warnings(settings: ScalingSettings, trace: Trace) -> list[str]:
+    warnings = [
+        f"simulated engines report signals only, so {metric.key} is always missing and the fleet cannot shrink"
+        for metric in settings.metrics
+        if metric.signal is None
+    ]
+    if settings.paused:
+        warnings.append("the autoscaler is paused, so the fleet keeps its initial size")
+    if settings.schedules and trace.start_unix_seconds is None:
+        warnings.append("the trace has no dates, so schedules take it to start on a Monday at 00:00 UTC")
+    return warnings
