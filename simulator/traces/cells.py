@@ -53,6 +53,8 @@ class NumberParser:
         self._whole = whole
         self._delimiter = delimiter
         self._decimal_mark = "." if delimiter is None else None
+        #: A sentence for the user, if the column left the decimal mark open.
+        self.guess = ""
 
     def __call__(self, cells: list[Any]) -> Floats:
         if self._is_plain(cells):
@@ -71,18 +73,23 @@ class NumberParser:
     def _is_plain(self, cells: list[Any]) -> bool:
         if self._delimiter is None:
             return bool not in set(map(type, cells))
-        may_group_by_points = self._decimal_mark == "," or (self._whole and self._delimiter != ",")
-        return not (may_group_by_points and "." in "".join(cells))
+        if self._decimal_mark == "." or (self._delimiter == "," and self._decimal_mark is None):
+            return True
+        return "." not in "".join(cells)
 
     def _likely_decimal_mark(self, texts: list[str]) -> str:
         """Choose where every mark is followed by three digits, as in 1.234."""
-        written = [text for text in texts if text]
-        mark = "," if any("," in text for text in written) else "."
-        if mark == "." and (self._delimiter == "," or not self._whole):
+        marked = [text for text in texts if "." in text or "," in text]
+        if not marked or self._delimiter == ",":
             return "."
-        if self._whole:
-            return mark if all(text.endswith(f"{mark}000") for text in written) else _OTHER_MARK[mark]
-        return "." if self._delimiter == "," else ","
+        mark = "," if "," in marked[0] else "."
+        # A fixed number of decimals would be written in every cell.
+        some_are_bare = len(marked) < len(texts) - texts.count("")
+        has_fractions = not all(text.endswith("000") for text in marked)
+        decimal_mark = _OTHER_MARK[mark] if some_are_bare or (self._whole and has_fractions) else mark
+        if not self._whole:
+            self.guess = f"Read {marked[0]} as {_number(marked[0], decimal_mark):g}, and others like it so."
+        return decimal_mark
 
 
 def _evident_decimal_mark(texts: list[str]) -> str | None:
@@ -119,7 +126,7 @@ class TimeParser:
     """Reads a column of numbers as they are, or one of dates as Unix seconds (UTC by default)."""
 
     def __init__(self, delimiter: str | None, date_order: str | None) -> None:
-        self._numbers = NumberParser(delimiter)
+        self.numbers = NumberParser(delimiter)
         self._date_order = date_order
         #: "number", "date" or "clock" (a time of day alone), once a cell has shown which.
         self.kind: str | None = None
@@ -127,7 +134,7 @@ class TimeParser:
     def __call__(self, cells: list[Any]) -> Floats:
         self.kind = self.kind or next(filter(None, map(self._kind_of, cells)), None)
         if self.kind in ("number", None):
-            return self._numbers(cells)
+            return self.numbers(cells)
         seconds = _iso_seconds(cells) if self.kind == "date" else None
         if seconds is None:
             seconds = np.array([self._seconds(clean(cell), self.kind) for cell in cells])

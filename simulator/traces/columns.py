@@ -79,7 +79,7 @@ def key_of(name: str) -> str:
     return "".join(words_of(name))
 
 
-def _rank(role: str, name: str) -> int | None:
+def name_rank(role: str, name: str) -> int | None:
     """How well a name fits a role: lower is better, and None is not at all."""
     if len(name) > 100:
         return None
@@ -87,7 +87,7 @@ def _rank(role: str, name: str) -> int | None:
     if role == "time":
         spellings.append(" ".join(w for w in words_of(name) if w not in _TIME_QUALIFIERS))
     ranks = (_RANKS[role].get(key_of(spelling)) for spelling in spellings)
-    return next((rank for rank in ranks if rank is not None), None)
+    return next((place for place in ranks if place is not None), None)
 
 
 def _named(options: TraceOptions) -> dict[str, str]:
@@ -99,7 +99,7 @@ def header_score(cells: list[str], options: TraceOptions) -> int:
     """How much a row looks like the header: the number of roles that it names."""
     cells = [cell for cell in cells[:500] if not cell[:1].isdigit()]
     named = {key_of(name) for name in _named(options).values()}
-    recognised = sum(any(_rank(role, cell) is not None for cell in cells) for role in NAMES)
+    recognised = sum(any(name_rank(role, cell) is not None for cell in cells) for role in NAMES)
     return recognised + 2 * len(named.intersection(map(key_of, cells)))
 
 
@@ -139,8 +139,8 @@ def find_layout(table: Table, options: TraceOptions) -> Layout:
     named = {role: _find_named(table, role, name) for role, name in _named(options).items()}
     columns = dict(named)
     for role in NAMES:
-        ranks = [(_rank(role, name), index) for index, name in enumerate(header)]
-        fitting = [(rank, i) for rank, i in ranks if rank is not None and i not in columns.values()]
+        ranks = [(name_rank(role, name), index) for index, name in enumerate(header)]
+        fitting = [(place, i) for place, i in ranks if place is not None and i not in columns.values()]
         if fitting and role not in columns:
             columns[role] = min(fitting)[1]
     _settle_kind(columns, named, header)

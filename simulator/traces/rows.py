@@ -55,6 +55,10 @@ class RowReader:
 
     def __post_init__(self) -> None:
         self._times = TimeParser(self.table.delimiter, self.date_order)
+        self._numbers = [
+            NumberParser(self.table.delimiter, whole=column.whole or column.counts)
+            for column in self.columns.values()
+        ]
         self._seen_data = False
 
     @property
@@ -62,31 +66,30 @@ class RowReader:
         return self._times.kind
 
     def __iter__(self) -> Iterator[dict[str, Floats]]:
-        parsers = [
-            NumberParser(self.table.delimiter, whole=column.whole or column.counts)
-            for column in self.columns.values()
-        ]
         indexes = [self.time_index, *(column.index for column in self.columns.values())]
         day = [] if self.day_index is None else [self.day_index]
-        for block in self.table.blocks(indexes + day):
+        for block in self.table.blocks([*indexes, *day, 0]):
             if not block.lines:
                 continue
+            labels = block.columns.pop()
             if day:
                 block.columns[0] = _with_days(block.columns[0], block.columns.pop())
             values = [self._times(block.columns[0])]
-            values += [parse(cells) for parse, cells in zip(parsers, block.columns[1:], strict=True)]
-            good = self._good_rows(block, values)
+            values += [parse(cells) for parse, cells in zip(self._numbers, block.columns[1:], strict=True)]
+            good = self._good_rows(block, values, labels)
             if good.any():
                 self._seen_data = True
                 names = ("time", *self.columns)
                 yield {name: column[good] for name, column in zip(names, values, strict=True)}
 
     def notes(self) -> list[str]:
-        if not self.skipped_rows:
-            return []
-        return [f"Left out {self.skipped_rows:,} unreadable row(s), first at {self.first_skipped}."]
+        guesses = (parser.guess for parser in (self._times.numbers, *self._numbers))
+        notes = [guess for guess in guesses if guess][:1]
+        if self.skipped_rows:
+            notes.append(f"Left out {self.skipped_rows:,} unreadable row(s), first at {self.first_skipped}.")
+        return notes
 
-    def _good_rows(self, block: Block, values: list[Floats]) -> Any:
+    def _good_rows(self, block: Block, values: list[Floats], labels: list[Any]) -> Any:
         fine = [np.isfinite(values[0])]
         for column, cells, numbers in zip(self.columns.values(), block.columns[1:], values[1:], strict=True):
             valid = (numbers >= 0) & (numbers <= column.most)
@@ -97,10 +100,11 @@ class RowReader:
                     valid[row] = clean(cells[row]).lower() in ("", "nan", "null")
             fine.append(valid)
         good = np.logical_and.reduce(fine)
-        good[list(block.too_wide)] = False
+        good[list(block.broken)] = False
         first_good = int(good.argmax()) if good.any() else len(good)
         for row in map(int, np.flatnonzero(~good)):
-            if self._is_not_data(block, row, before_data=not self._seen_data and row < first_good):
+            before_data = not self._seen_data and row < first_good
+            if self._is_not_data(block, row, clean(labels[row]), before_data=before_data):
                 continue
             if not self.skipped_rows:
                 line = block.lines[row]
@@ -110,20 +114,22 @@ class RowReader:
             self.skipped_rows += 1
         return good
 
-    def _is_not_data(self, block: Block, row: int, *, before_data: bool) -> bool:
+    def _is_not_data(self, block: Block, row: int, label: str, *, before_data: bool) -> bool:
         """Whether this is a blank row, a rule, a row of totals or units, or the header again."""
         if self.table.delimiter is None:
             return False
         cells = [clean(column[row]) for column in block.columns]
-        if not any(map(str.isalnum, "".join(cells))) or _SUMMARY.match(cells[0]):
+        if not any(map(str.isalnum, "".join(cells) + label)):
+            return True
+        if _SUMMARY.match(cells[0]) or (_SUMMARY.match(label) and not cells[0]):
             return True
         if before_data and not any(map(str.isdigit, "".join(cells))):
             return True
         return cells[0] == clean(self.table.header[self.time_index])
 
     def _cause(self, block: Block, values: list[Floats], fine: list[Any], row: int) -> str:
-        if row in block.too_wide:
-            return f"the row has more cells than the header's {len(self.table.header)}"
+        if row in block.broken:
+            return block.broken[row]
         position = next(position for position, valid in enumerate(fine) if not valid[row])
         column = [Column(self.time_index), *self.columns.values()][position]
         name, text = self.table.header[column.index], clean(block.columns[position][row])

@@ -109,8 +109,8 @@ def read_clients(path: Path, options: TraceOptions) -> Trace:
     origin = starts[0]
     edges = np.append(starts, 2 * starts[-1] - starts[-2]) - origin
     seconds, so_far = interpolate(edges, np.bincount(window, rows[:, 1]) * np.diff(edges))
-    found = read_lengths(options.lengths) if options.lengths else _mix(path, rates, origin)
     notes: list[str] = []
+    found = read_lengths(options.lengths) if options.lengths else _mix(path, rates, origin, notes)
     inputs, outputs = (options.choose_lengths(f, found.get(f), notes) for f in FIELDS)
     curve = RateCurve(seconds, so_far, inputs, outputs, options.burstiness, options.seed)
     return Trace(curve, path.resolve().name, float(edges[-1]), notes=tuple(notes))
@@ -155,11 +155,13 @@ def _client_rates(place: str, content: bytes) -> Floats:
     return np.array(rows, dtype=np.float64).reshape(-1, 2)
 
 
-def _mix(path: Path, rates: dict[str, Floats], origin: float) -> dict[str, Lengths]:
+def _mix(path: Path, rates: dict[str, Floats], origin: float, notes: list[str]) -> dict[str, Lengths]:
     # field -> window start -> (lengths, weights), a pair for each client.
     parts: dict[str, dict[float, list[Floats]]] = {field: defaultdict(list) for field in FIELDS}
+    covered, total = 0.0, sum(rows[:, 1].sum() for rows in rates.values())
     for client, content in _members(path, "dataset.json"):
         times, rate = rates.get(client, np.empty((0, 2))).T
+        covered += rate.sum()
         try:
             windows = {float(start): fields for start, fields in orjson.loads(content).items()}
             starts = sorted(windows)
@@ -174,6 +176,11 @@ def _mix(path: Path, rates: dict[str, Floats], origin: float) -> dict[str, Lengt
                 f"{path}: {client}-dataset.json must give input_tokens and output_tokens "
                 "for each window, as {length: probability}"
             ) from None
+    if 0 < covered < 0.95 * total:
+        notes.append(
+            f"Only clients with {covered / total:.0%} of the requests have lengths, and the rest are taken "
+            "to be like them; --lengths gives others."
+        )
     return {
         field: Lengths.from_quantiles({start: _quantiles(mix) for start, mix in by_start.items()})
         for field, by_start in parts.items()

@@ -6,10 +6,11 @@ import csv
 import io
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 import orjson
@@ -23,7 +24,6 @@ HEAD_ROWS = 100
 MAX_KEY_DEPTH = 4
 _JSON_START = re.compile(r'(?:\s*(?:#|//|```).*\n)*\s*(?:\[\s*)?\{\s*["}]')
 _BETWEEN_RECORDS = re.compile(r"(?:[\s,\[\]\ufeff\x1a]+|(?:#|//|```).*\n)*")
-_REMARKS = ("#", "```")
 
 
 class Block(NamedTuple):
@@ -31,8 +31,8 @@ class Block(NamedTuple):
 
     lines: Sequence[int]
     columns: list[list[Any]]
-    #: Rows that have more cells than the header, by their position in this block.
-    too_wide: Sequence[int] = ()
+    #: What is wrong with rows that could not be taken apart, by their position in this block.
+    broken: Mapping[int, str] = MappingProxyType({})
 
 
 class Table(Protocol):
@@ -113,7 +113,7 @@ class DelimitedTable:
 
     def _split_plain(self, text: str, lines_done: int, columns: Sequence[int]) -> Block | None:
         """Split a block with no quotes and no odd rows in one pass: five times the csv module."""
-        if '"' in text or text.startswith(_REMARKS) or "\n#" in text:
+        if '"' in text or text.startswith("# ") or "\n# " in text:
             return None
         rows, stride = text.count("\n"), len(self.header) + 1
         cells = text.replace("\n", f"{self.delimiter}\n{self.delimiter}").split(self.delimiter)
@@ -136,16 +136,28 @@ class DelimitedTable:
         if after_end:  # The added blank line was swallowed by an open quote.
             return None
         width = len(self.header)
-        rows = [(line, row) for line, row in rows if row and not row[0].startswith(_REMARKS)]
+        rows = [(line, row) for line, row in rows if row and not _is_remark(row, width)]
+        too_wide = f"the row has more cells than the header's {width}"
         return Block(
             [lines_done + line for line, _ in rows],
             [[row[column] if column < len(row) else "" for _, row in rows] for column in columns],
-            [index for index, (_, row) in enumerate(rows) if "".join(row[width:]).strip()],
+            {index: too_wide for index, (_, row) in enumerate(rows) if "".join(row[width:]).strip()},
         )
 
     def _unclosed_quote(self, text: str, lines_done: int) -> InputError:
         line = lines_done + max(line for line, _ in self._rows(text))
         return InputError(f"{self.path}, line {line}: a quote is opened and never closed")
+
+
+def _is_remark(row: list[str], width: int) -> bool:
+    """A full row may begin with # too: an id, or a spreadsheet's #N/A."""
+    return row[0].startswith(("# ", "```")) or (row[0].startswith("#") and len(row) != width)
+
+
+class _NotJson(NamedTuple):
+    """Stands in for a record that could not be decoded."""
+
+    cause: str
 
 
 @dataclass(frozen=True)
@@ -159,9 +171,11 @@ class JsonTable:
     @classmethod
     def open(cls, path: Path) -> JsonTable:
         key_paths: dict[tuple[str, ...], None] = {}
-        for _, records in islice(_json_records(path), 1):
+        for lines, records in islice(_json_records(path), 1):
             for record in records[:HEAD_ROWS]:
                 key_paths |= dict.fromkeys(_key_paths(record))
+            if not key_paths and isinstance(records[0], _NotJson):
+                raise InputError(f"{path}, line {lines[0]}: {records[0].cause}")
         return cls(path, list(key_paths))
 
     @property
@@ -170,7 +184,8 @@ class JsonTable:
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         for lines, records in _json_records(self.path):
-            yield Block(lines, [_pick(records, self.key_paths[column]) for column in columns])
+            broken = {row: record.cause for row, record in enumerate(records) if type(record) is _NotJson}
+            yield Block(lines, [_pick(records, self.key_paths[column]) for column in columns], broken)
 
 
 def _key_paths(record: object, prefix: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
@@ -202,16 +217,14 @@ def _json_records(path: Path) -> Iterator[tuple[Sequence[int], list[Any]]]:
                 used = len(whole_lines)
             except orjson.JSONDecodeError:
                 may_go_on = bool(more) and len(text) < files.MAX_LINE_CHARACTERS
-                lines, records, used = _decode_loosely(text, lines_done, may_go_on, path)
+                lines, records, used = _decode_loosely(text, lines_done, may_go_on)
             lines_done += text.count("\n", 0, used)
             pending = text[used:]
             if records:
                 yield lines, records
 
 
-def _decode_loosely(
-    text: str, lines_done: int, may_go_on: bool, path: Path
-) -> tuple[list[int], list[Any], int]:
+def _decode_loosely(text: str, lines_done: int, may_go_on: bool) -> tuple[list[int], list[Any], int]:
     """Decode objects however they are laid out. Returns them with the characters used."""
     decoder = json.JSONDecoder(strict=False)
     lines: list[int] = []
@@ -227,9 +240,11 @@ def _decode_loosely(
         try:
             record, position = decoder.raw_decode(text, position)
         except (ValueError, RecursionError) as error:
-            if may_go_on:
+            next_record = text.find("\n{", position)
+            if may_go_on and next_record < 0:  # It may only be cut off by the end of the block.
                 return lines, records, position
             cause = error.msg if isinstance(error, json.JSONDecodeError) else "too large or deep"
-            raise InputError(f"{path}, line {line}: this is not valid JSON ({cause})") from None
+            record = _NotJson(f"this is not valid JSON ({cause})")
+            position = len(text) if next_record < 0 else next_record
         lines.append(line)
         records.append(record)

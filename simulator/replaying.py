@@ -1,0 +1,204 @@
+"""Feed the Scaler what was seen before: a series of fleet totals, or a controller's recording.
+
+Nothing answers to the decisions here. The fleet is as large as the file says, whatever is decided.
+"""
+
+import math
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from algorithms import InputError, Observation, Scaler, ScalingSettings, Signal, Unit, UnitState
+from algorithms.inputs.errors import suggest
+from algorithms.policy import PolicyLike
+from algorithms.recording import Configured, Outcome, Restored, decode
+from algorithms.settings import MAX_UNITS
+from simulator.traces import files
+from simulator.traces.cells import DateOrderNeeded
+from simulator.traces.columns import Layout, key_of, name_rank
+from simulator.traces.rows import Column, RowReader
+from simulator.traces.table import Table, open_table
+from simulator.traces.tabular import MAX_INTERVALS, read_all
+from simulator.traces.timescale import TimeColumn
+from simulator.traces.trace import Floats
+
+__all__ = ["ReplayedDecision", "replay"]
+
+_FRONT_DOOR = "front_door_waiting"
+
+
+class ReplayedDecision(NamedTuple):
+    time_seconds: float
+    """The file's own time. Dates become Unix seconds."""
+    current_units: int
+    """The count that the file gives for this tick."""
+    outcome: Outcome
+    autoscaler: str = ""
+    recorded: Outcome | None = None
+    """What the controller decided, if this is a recording."""
+
+    @property
+    def differs(self) -> bool:
+        """Whether a count or the rule is not as recorded. The reason's wording may change freely."""
+        return self.recorded is not None and self.recorded._replace(reason="") != self.outcome._replace(
+            reason=""
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        plain = {"t": self.time_seconds, "current": self.current_units, **_outcome_json(self.outcome)}
+        if self.recorded:
+            plain |= {"autoscaler": self.autoscaler, "recorded": _outcome_json(self.recorded)}
+        return plain
+
+
+def _outcome_json(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "recommended": outcome.recommended_units,
+        "wanted": outcome.wanted_units,
+        "replicas": outcome.units,
+        "rule": outcome.rule,
+        "reason": outcome.reason,
+    }
+
+
+def replay(
+    path: str | PathLike[str],
+    settings: ScalingSettings | None = None,
+    *,
+    autoscaler: str | None = None,
+    policy_class: PolicyLike | None = None,
+) -> Iterator[ReplayedDecision]:
+    """Decide once for each row of a series, or for each tick of a recording.
+
+    A series needs `settings`. A recording holds its own, and `settings` then replace them, to show
+    what others would have decided. `autoscaler` (`name` or `namespace/name`) picks one from a recording.
+    """
+    path = Path(path)
+    with files.open_text(path) as file:
+        head = file.read(2000).lstrip()
+    if head.startswith("{") and '"autoscaler"' in head and '"version"' in head:
+        return _replay_recording(path, settings, autoscaler, policy_class)
+    if head and settings is None:
+        raise InputError(f"{path}: a series holds no settings, so give an autoscaler with -f")
+    if settings is None:
+        raise InputError(f"{path}: the file is empty")
+    scaler = Scaler(settings, policy_class)
+    return (
+        ReplayedDecision(seen.time_seconds, seen.requested_units, Outcome.of(scaler.decide(seen)))
+        for seen in _observations(_read_series(path, settings))
+    )
+
+
+def _replay_recording(
+    path: Path, settings: ScalingSettings | None, wanted: str | None, policy_class: PolicyLike | None
+) -> Iterator[ReplayedDecision]:
+    scalers: dict[str, Scaler] = {}
+    names: set[str] = set()
+    for number, line, is_cut_off in _lines(path):
+        try:
+            event = decode(line)
+        except InputError as error:
+            if is_cut_off and scalers:  # The controller was killed, or is still writing.
+                break
+            raise InputError(f"{path}, line {number}: {error}") from None
+        name = event.autoscaler
+        names.add(name)
+        if wanted not in (None, name, name.rpartition("/")[2]):
+            continue
+        try:
+            if isinstance(event, Configured) and event.is_start:
+                if settings and scalers.keys() - {name}:
+                    raise InputError(f"pick one of {', '.join(sorted(names))} with --name")
+                scalers[name] = Scaler(settings or event.settings, policy_class)
+            elif name not in scalers:
+                raise InputError(f"the line that starts {name} is missing")
+            elif isinstance(event, Configured):
+                scalers[name].reconfigure(settings or event.settings)
+            elif isinstance(event, Restored):
+                scalers[name].restore(event.snapshot)
+            else:
+                seen = event.observation
+                outcome = Outcome.of(scalers[name].decide(seen))
+                yield ReplayedDecision(seen.time_seconds, seen.requested_units, outcome, name, event.outcome)
+        except InputError as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
+    if not scalers:
+        raise InputError(f"{path}: holds no autoscaler {wanted!r}; {suggest(wanted or '', sorted(names))}")
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str, bool]]:
+    with files.open_text(path) as file:
+        for number, line in enumerate(iter(lambda: file.readline(files.MAX_LINE_CHARACTERS), ""), 1):
+            if line.strip():
+                yield number, line, not line.endswith("\n") and len(line) < files.MAX_LINE_CHARACTERS
+
+
+def _read_series(path: Path, settings: ScalingSettings) -> dict[str, Floats]:
+    """The columns by name, in order of time, with "time" in seconds and "unix" for schedules."""
+    # A series without labels may be named without its braces.
+    signals = {key_of(key): key for key in (*Signal, _FRONT_DOOR, *(m.key for m in settings.metrics))}
+    known = {"replicas", "ready", *signals}
+    table = open_table(path, lambda cells: len(known.intersection(map(key_of, cells[:500]))))
+    keys = [key_of(name) for name in table.header]
+    times = [
+        (rank, i) for i, name in enumerate(table.header) if (rank := name_rank("time", name)) is not None
+    ]
+    columns = {str(signals[k]): Column(i, optional=True) for i, k in enumerate(keys) if k in signals}
+    columns |= {k: Column(keys.index(k), MAX_UNITS, whole=True) for k in ("replicas", "ready") if k in keys}
+    can_add_up = {"requests_running", "requests_waiting"} <= columns.keys()
+    present = {*columns, *(["t"] if times else []), *(["requests_inflight"] if can_add_up else [])}
+    for name in ("t", "replicas", *(metric.key for metric in settings.metrics)):
+        if name not in present:
+            raise InputError(f"{path}: there is no column {name!r} among {', '.join(table.header)[:300]}")
+    rows = _read_rows(table, min(times)[1], columns)
+    if can_add_up:
+        rows.setdefault("requests_inflight", rows["requests_running"] + rows["requests_waiting"])
+    rows.setdefault("ready", rows["replicas"])
+    return rows
+
+
+def _read_rows(table: Table, time_index: int, columns: dict[str, Column]) -> dict[str, Floats]:
+    reader = RowReader(table, time_index, columns)
+    try:
+        rows = read_all(reader, MAX_INTERVALS)
+    except DateOrderNeeded:
+        raise InputError(
+            f"{table.path}: its dates could have the day or the month first; write them as 2025-03-14 09:30:00"
+        ) from None
+    order = np.argsort(rows["time"], kind="stable")
+    rows = {name: values[order] for name, values in rows.items()}
+    times = rows["time"]
+    if not len(times):
+        raise InputError(f"{table.path}: there is a header, but no row of data")
+    extent = float(times[0]), float(times[-1]), len(times)
+    column = TimeColumn(table.path, table.header[time_index], reader.time_kind, *extent)
+    unit = Layout(table.header, {"time": time_index}).time_unit
+    scale = column.scale(unit, [], usual_unit="s", is_series=True)
+    rows["time"] = np.round(times * scale.seconds_per_unit, 6)
+    rows["unix"] = (scale.start_unix_seconds or 0.0) + scale.seconds(times)
+    return rows
+
+
+def _observations(rows: dict[str, Floats]) -> Iterator[Observation]:
+    """Make up units to fit each row: the ready ones share the totals, and the rest are starting."""
+    born_seconds: list[float] = []
+    for values in zip(*rows.values(), strict=True):
+        row = {name: float(value) for name, value in zip(rows, values, strict=True) if not math.isnan(value)}
+        now, unix_seconds = row.pop("time"), row.pop("unix")
+        replicas, ready = int(row.pop("replicas")), int(row.pop("ready"))
+        waiting = row.pop(_FRONT_DOOR, None)
+        count = max(replicas, ready)
+        born_seconds = born_seconds[:count] + [now] * (count - len(born_seconds))
+        share = {name: total / max(ready, 1) for name, total in row.items()}
+        units = (
+            Unit(f"unit-{index}", UnitState.SERVING, now - born, share)
+            if index < ready
+            else Unit(f"unit-{index}", UnitState.STARTING, now - born)
+            for index, born in enumerate(born_seconds)
+        )
+        yield Observation.of(
+            now, replicas, units, fleet_totals=row, front_door_waiting=waiting, unix_seconds=unix_seconds
+        )
