@@ -45,6 +45,10 @@ class Decision(NamedTuple):
     bounds: Bounds
     awake: bool = True
     """False once the workload itself has no more need of a unit, whatever its pipeline does."""
+    blindness: str = ""
+    """Why too little is known to shrink, if so."""
+    policy_error: str = ""
+    """What the policy raised, or what was wrong with its answer."""
 
     @property
     def changes_count(self) -> bool:

@@ -80,6 +80,7 @@ def as_policy_class(policy: PolicyLike) -> type[Policy]:
     arguments = list(inspect.signature(policy).parameters.values())
     if len(arguments) not in (1, 2):
         raise TypeError(f"{policy.__name__} must take (observation) or (observation, parameters)")
+    function: PolicyFunction = policy
     takes_parameters = len(arguments) == 2
     model = _resolved(arguments[1].annotation, policy.__globals__) if takes_parameters else Parameters
 
@@ -89,7 +90,7 @@ def as_policy_class(policy: PolicyLike) -> type[Policy]:
             return model
 
         def recommend(self, observation: Observation) -> Recommendation:
-            result = policy(observation, self.parameters) if takes_parameters else policy(observation)
+            result = function(observation, self.parameters) if takes_parameters else function(observation)
             if isinstance(result, Recommendation):
                 return result
             return Recommendation(result, f"{policy.__name__} returned {result!r:.40}")

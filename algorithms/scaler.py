@@ -44,6 +44,7 @@ class Scaler:
 
     def __init__(self, settings: ScalingSettings, policy_class: PolicyLike | None = None) -> None:
         """`policy_class` stands in for the policy that the settings name."""
+        self.settings = settings
         self._policy_class = policy_class
         self._health = UnitHealth()
         self._busy_seconds: float | None = None
@@ -61,7 +62,6 @@ class Scaler:
 
     def _start_policy(self, settings: ScalingSettings) -> None:
         self.policy = settings.new_policy(self._policy_class)
-        self.settings = settings
         self._watching_since_seconds: float | None = None
         self._recently_unread = PeakWindow()
 
@@ -71,6 +71,7 @@ class Scaler:
         observation = self._completed(observation, blind=bool(blindness))
         bounds = self._bounds(observation)
         recommended_units, draft = self._ask_policy(observation)
+        policy_error = draft.reason if draft.rule is Rule.POLICY_FAILED else ""
         awake = self._apply_scale_to_zero(draft, observation)
         self._hold_for_unread_and_starting(draft, observation, unread_units)
         self._turn_need_into_count(draft, observation, bounds)
@@ -78,8 +79,9 @@ class Scaler:
         self._apply_bounds(draft, observation, bounds)
         wanted_units = draft.units
         self._stand_aside(draft, observation)
+        counts = recommended_units, wanted_units, draft.units
         return Decision(
-            observation, recommended_units, wanted_units, draft.units, draft.rule, draft.reason, bounds, awake
+            observation, *counts, draft.rule, draft.reason, bounds, awake, blindness, policy_error
         )
 
     def _gaps_in(self, observation: Observation) -> tuple[int, str]:
@@ -257,4 +259,4 @@ def _checked(recommendation: object) -> Recommendation:
         return recommendation
     if isinstance(units, bool) or not isinstance(units, int | Real) or units < 0 or units % 1 != 0:
         raise ValueError(f"recommended {units!r:.80} units, not a whole number from 0 up")
-    return Recommendation(min(math.floor(units), 2**31 - 1), str(recommendation.reason)[:600])
+    return Recommendation(min(int(float(units)), 2**31 - 1), str(recommendation.reason)[:600])

@@ -41,6 +41,14 @@ def url_path(kind: Kind, namespace: str = "", name: str = "", subresource: str =
     return root + "/".join([kind.api_version, *steps])
 
 
+def current_namespace() -> str:
+    """That of the kubeconfig's context, as kubectl would use."""
+    with suppress(config.ConfigException, OSError):
+        _, context = config.list_kube_config_contexts(os.environ.get("KUBECONFIG"))
+        return str(context["context"].get("namespace") or "default")
+    return "default"
+
+
 class Api:
     def __init__(self, service_account_directory: Path = SERVICE_ACCOUNT_DIRECTORY) -> None:
         self._service_account_directory = service_account_directory

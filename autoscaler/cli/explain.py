@@ -1,0 +1,38 @@
+from typing import Annotated
+
+import typer
+
+from autoscaler.cli.common import EXIT_PROBLEM_FOUND, JsonFlag, console, print_json
+
+
+def explain(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A UnitAutoscaler.")],
+    namespace: Annotated[
+        str | None, typer.Option("--namespace", "-n", help="Its namespace. By default the kubeconfig's.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Say why a live target has the size it has, unit by unit.
+
+    It reads the resource's status through KUBECONFIG, and exits with 1 if something needs attention.
+
+    \b
+    Example:
+      unitscale explain deepseek-r1 -n serving
+    """
+    import asyncio
+    import time
+
+    from autoscaler.explanation import explanation, fetch_autoscaler, problems_in
+
+    resource = asyncio.run(fetch_autoscaler(name, namespace))
+    problems = problems_in(resource, time.time())
+    if as_json:
+        status = {key: value for key, value in resource.get("status", {}).items() if key != "state"}
+        print_json(
+            {"name": name, "namespace": resource["metadata"]["namespace"], "problems": problems, **status}
+        )
+    else:
+        console().print(explanation(resource, problems, time.time()))
+    if problems:
+        raise typer.Exit(EXIT_PROBLEM_FOUND)

@@ -1,0 +1,110 @@
+"""The catalogue of conditions: what each says about a tick's outcome."""
+
+from algorithms import Decision, Rule, UnitState
+from autoscaler.controller.outcome import Condition, Outcome
+from autoscaler.sources.base import Readings
+
+_STUCK_EXPLANATIONS = {
+    "StartTimeout": "still not Ready after the start timeout",
+    "EngineNotAnswering": "Ready, but its engine has not answered within the start timeout",
+    "Stalled": "its engine answers and has requests running, but has made no token for minutes",
+}
+_LIMITS_WORTH_A_WARNING = (Rule.MAX_REPLICAS,)
+
+
+def conditions_of(outcome: Outcome) -> list[Condition]:
+    decision, readings = outcome.decision, outcome.readings
+    if decision is None or readings is None:
+        undecided = ("MetricsAvailable", "ScalingLimited")
+        return [_ready(outcome), *(Condition(name, None, "NotReady") for name in undecided)]
+    return [
+        _ready(outcome),
+        _metrics_available(decision, readings),
+        _scaling_limited(decision),
+        _units_healthy(outcome, decision),
+        _contested(outcome),
+        *outcome.more_conditions,
+    ]
+
+
+def _ready(outcome: Outcome) -> Condition:
+    if outcome.problem:
+        return Condition("Ready", False, outcome.problem.reason, outcome.problem.message, is_trouble=True)
+    decision = outcome.decision
+    if decision and decision.policy_error:
+        return Condition("Ready", False, Rule.POLICY_FAILED, decision.policy_error, is_trouble=True)
+    if decision and decision.rule is Rule.CONFLICT:
+        message = f"{outcome.rivals.ahead} scales the same workload; remove or pause one of the two"
+        return Condition("Ready", False, Rule.CONFLICT, message, is_trouble=True)
+    if decision and decision.rule is Rule.PAUSED:
+        return Condition("Ready", True, Rule.PAUSED, "deciding and reporting, but not writing")
+    return Condition("Ready", True, "Scaling")
+
+
+def _metrics_available(decision: Decision, readings: Readings) -> Condition:
+    observation = decision.observation
+    silent = [unit.name for unit in observation.units if unit.state is UnitState.SILENT]
+    details = [f"{key}: {why}" for key, why in readings.missing.items()]
+    if silent:
+        reading = readings.units.get(silent[0])
+        cause = reading.error if reading and reading.error else "no fresh reading"
+        details.insert(
+            0, f"{len(silent)} of {observation.ready_units} Ready units are silent ({silent[0]}: {cause})"
+        )
+    message = "; ".join(details)
+    if "wakeOn" in readings.missing:
+        return Condition("MetricsAvailable", False, "FrontDoorUnreadable", message, is_trouble=True)
+    if observation.ready_units == 0 and observation.front_door_waiting is None:
+        return Condition(
+            "MetricsAvailable", False, "NoReadyUnits", "no unit is Ready, so there is nothing to read"
+        )
+    if decision.blindness and observation.ready_units:
+        reason = "UnitsUnreadable" if 2 * len(silent) >= observation.ready_units else "MetricMissing"
+        # A rate needs two scrapes. Until the source names a cause, that is all that is wrong.
+        return Condition(
+            "MetricsAvailable", False, reason, message or decision.blindness, is_trouble=bool(message)
+        )
+    return Condition("MetricsAvailable", True, "SomeUnitsSilent" if silent else "AllUnitsRead", message)
+
+
+def _scaling_limited(decision: Decision) -> Condition:
+    if decision.rule is Rule.POLICY:
+        return Condition("ScalingLimited", False, "FollowingPolicy")
+    return Condition(
+        "ScalingLimited", True, decision.rule, decision.reason, decision.rule in _LIMITS_WORTH_A_WARNING
+    )
+
+
+def _units_healthy(outcome: Outcome, decision: Decision) -> Condition:
+    stuck = [unit for unit in decision.observation.units if unit.state is UnitState.STUCK]
+    if not stuck:
+        return Condition("UnitsHealthy", True, "NoneStuck")
+    first = stuck[0]
+    message = f"{len(stuck)} stuck; {first.name}: {unit_message(outcome, first.name, first.reason)}"
+    return Condition("UnitsHealthy", False, first.reason or "Stuck", message, is_trouble=True)
+
+
+def _contested(outcome: Outcome) -> Condition:
+    if outcome.undone:
+        advice = "if GitOps pins the count, take it out of the manifest or have the sync ignore it"
+        return Condition("Contested", True, "WritesUndone", f"{outcome.undone}; {advice}", is_trouble=True)
+    if outcome.rivals.ahead:
+        return Condition("Contested", True, "GivingWay", f"{outcome.rivals.ahead} scales the same workload")
+    if outcome.rivals.behind:
+        message = f"{outcome.rivals.behind} names the same workload, and gives way as it is newer"
+        return Condition("Contested", True, "InCharge", message)
+    return Condition("Contested", False, "SoleWriter")
+
+
+def unit_message(outcome: Outcome, name: str, stuck_reason: str) -> str:
+    """What the Scaler, the cluster and the last scrape have to say about one unit."""
+    members = outcome.fleet.members if outcome.fleet else ()
+    member = next((member for member in members if member.name == name), None)
+    reading = outcome.readings.units.get(name) if outcome.readings else None
+    is_ready = member is not None and member.state is UnitState.SERVING
+    parts = (
+        _STUCK_EXPLANATIONS.get(stuck_reason),
+        member and member.message,
+        is_ready and reading and reading.error,
+    )
+    return "; ".join(part for part in parts if isinstance(part, str) and part)

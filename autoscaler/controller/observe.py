@@ -1,0 +1,70 @@
+"""Units and their readings become an Observation."""
+
+import time
+from dataclasses import replace
+
+from algorithms import Observation, Unit, UnitState
+from autoscaler.sources.base import Readings, UnitReading
+from autoscaler.workloads.base import Fleet, Member
+
+_NO_READING = UnitReading({}, answered=False)
+
+
+class Observer:
+    def __init__(self) -> None:
+        self._births_seconds: dict[tuple[str, float], float] = {}
+
+    def observe(self, fleet: Fleet, readings: Readings, *, conflict: str = "") -> Observation:
+        now, unix_now = time.monotonic(), time.time()
+        births_before, self._births_seconds = self._births_seconds, {}
+        units = []
+        for member in fleet.members:
+            # Ages move to the steady clock at first sight, so a jump of the wall clock makes no unit overdue.
+            identity = member.name, member.created_unix_seconds
+            born = births_before.get(identity)
+            if born is None:
+                born = now - max(0.0, unix_now - (member.created_unix_seconds or unix_now))
+            self._births_seconds[identity] = born
+            units.append(_unit(member, readings.units.get(member.name, _NO_READING), now - born))
+        return Observation.of(
+            now,
+            fleet.requested_units,
+            units,
+            fleet_totals=readings.fleet_totals,
+            ttft=readings.ttft,
+            tpot=readings.tpot,
+            front_door_waiting=readings.front_door_waiting,
+            unix_seconds=unix_now,
+            conflict=conflict,
+        )
+
+
+def _unit(member: Member, reading: UnitReading, age_seconds: float) -> Unit:
+    is_silent = member.state is UnitState.SERVING and not reading.answered
+    return Unit(
+        member.name,
+        UnitState.SILENT if is_silent else member.state,
+        age_seconds,
+        reading.signals,
+        member.revision,
+        member.reason,
+        member.replaceable,
+        reading.counts_each_step,
+    )
+
+
+def with_replicas_as_members(fleet: Fleet, readings: Readings) -> Fleet:
+    """Where units are processes rather than pods (Serve replicas), the pages say which exist."""
+    if fleet.replica_hosts is None:
+        return fleet
+    found = [Member(name, UnitState.SERVING, (), (), 0.0) for name in sorted(readings.units)]
+    # The kind's own members say why those that are missing have not come up.
+    explained = [member for member in fleet.members if member.state is not UnitState.SERVING]
+    unexplained = [
+        Member(
+            f"replica-{index}", UnitState.STARTING, (), (), 0.0, message="not on any Ray exporter's page yet"
+        )
+        for index in range(len(found) + len(explained), fleet.requested_units)
+    ]
+    missing = (explained + unexplained)[: max(0, fleet.requested_units - len(found))]
+    return replace(fleet, members=(*found, *missing))

@@ -1,0 +1,34 @@
+"""Everything that one tick found out and did, for status, events and metrics to report."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from algorithms import Decision
+from autoscaler.cluster import Problem
+from autoscaler.controller.rivals import Rivals
+from autoscaler.sources.base import Readings
+from autoscaler.workloads.base import Fleet
+
+
+class Condition(NamedTuple):
+    type: str
+    holds: bool | None
+    """None is Kubernetes' Unknown."""
+    reason: str
+    message: str = ""
+    is_trouble: bool = False
+    """Worth a Warning event when it begins."""
+
+
+@dataclass(slots=True)
+class Outcome:
+    """Filled in as the tick goes on. A Problem ends it early and leaves the rest empty."""
+
+    problem: Problem | None = None
+    fleet: Fleet | None = None
+    readings: Readings | None = None
+    decision: Decision | None = None
+    scaled: bool = False
+    rivals: Rivals = field(default_factory=Rivals)
+    undone: str = ""
+    more_conditions: list[Condition] = field(default_factory=list)

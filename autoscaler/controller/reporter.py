@@ -1,0 +1,201 @@
+"""Telling people: status, events and log lines, each on a change and never on every tick."""
+
+import json
+import logging
+import time
+from collections.abc import Callable, Hashable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from algorithms import Decision
+from algorithms.attainment import AttainmentEstimate
+from autoscaler.cluster import JsonObject, Kind
+from autoscaler.controller.conditions import conditions_of
+from autoscaler.controller.outcome import Condition, Outcome
+from autoscaler.controller.status import Status, clipped, decision_fields, desired_units
+from autoscaler.kube.api import JSON_PATCH, Api, ApiError, url_path
+from autoscaler.resource import API_VERSION, KIND, PLURAL
+
+log = logging.getLogger(__name__)
+
+AUTOSCALERS = Kind(API_VERSION, PLURAL)
+_EVENTS = Kind("v1", "events")
+
+_HEARTBEAT_SECONDS = 120.0
+_MINOR_CHANGE_GAP_TICKS = 5
+_RETRY_GAP_SECONDS = 2.0
+_REPEATED_WARNING_GAP_SECONDS = 600.0
+_HISTORY_LENGTH = 5
+_MAX_STATE_CHARACTERS = 16_384
+
+
+class Reporter:
+    def __init__(self, api: Api, resource: JsonObject) -> None:
+        self._api = api
+        metadata, status = resource["metadata"], resource.get("status") or {}
+        self._identity = {key: metadata[key] for key in ("namespace", "name", "uid")}
+        self._history: list[JsonObject] = status.get("history") or []
+        self._conditions: dict[str, JsonObject] = {
+            entry["type"]: entry for entry in status.get("conditions") or ()
+        }
+        self._attainment = AttainmentEstimate()
+        self._written: tuple[Hashable, Hashable] = (None, None)
+        self._written_seconds = self._failed_seconds = -_HEARTBEAT_SECONDS
+        self._troubles: set[tuple[str, str]] = set()
+        self._warned_seconds: dict[tuple[str, str], float] = {}
+
+    async def report(
+        self, resource: JsonObject, outcome: Outcome, state: Callable[[], Mapping[str, Any]]
+    ) -> None:
+        conditions = conditions_of(outcome)
+        if outcome.decision:
+            self._attainment.add(outcome.decision.observation)
+            if outcome.scaled:
+                await self._announce_scaling(outcome.decision)
+        await self._warn_of_new_troubles(conditions)
+        gist = _gist(resource, outcome, conditions)
+        if self._is_due(gist, outcome):
+            await self._write_status(self._status(resource, outcome, conditions, state()), gist)
+
+    def _is_due(self, gist: tuple[Hashable, Hashable], outcome: Outcome) -> bool:
+        now = time.monotonic()
+        if now - self._failed_seconds < _RETRY_GAP_SECONDS:
+            return False
+        if outcome.scaled or gist[0] != self._written[0]:
+            return True
+        if gist[1] != self._written[1] and outcome.decision:
+            gap_seconds = _MINOR_CHANGE_GAP_TICKS * outcome.decision.observation.interval_seconds
+            return now - self._written_seconds >= min(gap_seconds, _HEARTBEAT_SECONDS)
+        return now - self._written_seconds >= _HEARTBEAT_SECONDS
+
+    def _status(
+        self, resource: JsonObject, outcome: Outcome, conditions: list[Condition], state: Mapping[str, Any]
+    ) -> JsonObject:
+        generation = resource["metadata"]["generation"]
+        self._conditions = {
+            condition.type: self._condition(condition, generation) for condition in conditions
+        }
+        reference = (resource.get("spec") or {}).get("scaleTargetRef") or {}
+        share = self._attainment.share
+        status = Status(
+            observed_generation=generation,
+            updated_time=_timestamp(),
+            target="/".join(str(reference[key]) for key in ("kind", "name", "part") if reference.get(key))
+            or None,
+            estimated_attainment=None if share is None else round(share, 4),
+            **decision_fields(outcome),
+        ).model_dump(mode="json", by_alias=True, exclude_none=True)
+        conditions_written = list(self._conditions.values())
+        return status | {
+            "history": self._history,
+            "conditions": conditions_written,
+            "state": _storable(state),
+        }
+
+    def _condition(self, condition: Condition, generation: int) -> JsonObject:
+        status = "Unknown" if condition.holds is None else str(condition.holds)
+        before = self._conditions.get(condition.type, {})
+        return {
+            "type": condition.type,
+            "status": status,
+            "reason": str(condition.reason),
+            "message": clipped(condition.message),
+            "lastTransitionTime": before["lastTransitionTime"]
+            if before.get("status") == status
+            else _timestamp(),
+            "observedGeneration": generation,
+        }
+
+    async def _write_status(self, status: JsonObject, gist: tuple[Hashable, Hashable]) -> None:
+        path = url_path(AUTOSCALERS, self._identity["namespace"], self._identity["name"], "status")
+        patch = [
+            {"op": "test", "path": "/metadata/uid", "value": self._identity["uid"]},
+            {"op": "add", "path": "/status", "value": status},
+        ]
+        try:
+            await self._api.write("PATCH", path, patch, JSON_PATCH)
+        except ApiError as error:
+            is_news = self._failed_seconds <= self._written_seconds and error.status != 404
+            self._log(logging.WARNING if is_news else logging.DEBUG, f"could not write the status: {error}")
+            self._failed_seconds = time.monotonic()
+        else:
+            self._written, self._written_seconds = gist, time.monotonic()
+
+    async def _announce_scaling(self, decision: Decision) -> None:
+        before, after = decision.observation.requested_units, decision.units
+        record = {
+            "time": _timestamp(),
+            "fromUnits": before,
+            "toUnits": after,
+            "reason": clipped(decision.reason),
+        }
+        self._history = [*self._history, record][-_HISTORY_LENGTH:]
+        reason = "ScaledUp" if after > before else "ScaledDown"
+        await self.event("Normal", reason, f"Scaled from {before} to {after}: {decision.reason}")
+
+    async def _warn_of_new_troubles(self, conditions: list[Condition]) -> None:
+        troubles = {(entry.type, entry.reason): entry for entry in conditions if entry.is_trouble}
+        now = time.monotonic()
+        for key in troubles.keys() - self._troubles:
+            if (
+                now - self._warned_seconds.get(key, -_REPEATED_WARNING_GAP_SECONDS)
+                >= _REPEATED_WARNING_GAP_SECONDS
+            ):
+                self._warned_seconds[key] = now
+                await self.event("Warning", str(troubles[key].reason), troubles[key].message)
+        self._troubles = set(troubles)
+
+    async def event(self, severity: str, reason: str, message: str) -> None:
+        """Log it and record it in the cluster. An event that cannot be written is not worth a retry."""
+        self._log(logging.WARNING if severity == "Warning" else logging.INFO, message, reason=reason)
+        event = {
+            "metadata": {"generateName": self._identity["name"][:200].rstrip(".-") + "-"},
+            "involvedObject": {"apiVersion": API_VERSION, "kind": KIND, **self._identity},
+            "type": severity,
+            "reason": reason,
+            "message": clipped(message),
+            "source": {"component": "unitscale"},
+            "firstTimestamp": _timestamp(),
+            "lastTimestamp": _timestamp(),
+            "count": 1,
+        }
+        try:
+            await self._api.write("POST", url_path(_EVENTS, self._identity["namespace"]), event)
+        except ApiError as error:
+            self._log(logging.DEBUG, f"could not record the event: {error}")
+
+    def _log(self, level: int, message: str, **fields: str) -> None:
+        autoscaler = "{namespace}/{name}".format_map(self._identity)
+        log.log(level, "%s", message, extra={"fields": {"autoscaler": autoscaler, **fields}})
+
+
+def _gist(resource: JsonObject, outcome: Outcome, conditions: list[Condition]) -> tuple[Hashable, Hashable]:
+    """What must be written at once when it changes, and what can wait a few ticks. Readings are neither."""
+    major: list[Hashable] = [resource["metadata"]["generation"]]
+    major += [entry[:3] for entry in conditions if entry.type != "ScalingLimited"]
+    minor: list[Hashable] = [outcome.problem.message if outcome.problem else None]
+    if decision := outcome.decision:
+        seen = decision.observation
+        major += [seen.requested_units, desired_units(decision), decision.bounds]
+        major += [
+            (unit.name, unit.state, unit.reason) for unit in sorted(seen.units, key=lambda unit: unit.name)
+        ]
+        minor += [decision.rule, decision.recommended_units, outcome.rivals]
+    if outcome.readings:
+        minor += [frozenset(reading.correction for reading in outcome.readings.units.values())]
+        minor += [frozenset(outcome.readings.missing)]
+    return tuple(major), tuple(minor)
+
+
+def _storable(state: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Without what the policy has learned, if that is not a little JSON."""
+    try:
+        if len(json.dumps(state, allow_nan=False)) <= _MAX_STATE_CHARACTERS:
+            return state
+    except (TypeError, ValueError):
+        pass
+    return {key: value for key, value in state.items() if key != "learned"}
+
+
+def _timestamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,181 @@
+"""The resource's status: its fields, and how a tick's outcome fills them."""
+
+from collections import Counter
+from typing import Any, Literal
+
+from pydantic import Field
+
+from algorithms import Decision, Rule, Unit, UnitState
+from algorithms.inputs.model import Model
+from algorithms.inputs.quantities import format_duration
+from autoscaler.controller.conditions import unit_message
+from autoscaler.controller.outcome import Outcome
+from autoscaler.sources.base import Readings
+
+MAX_UNITS_LISTED = 32
+MAX_MESSAGE_CHARACTERS = 1000
+_TROUBLED_FIRST = (
+    UnitState.STUCK,
+    UnitState.SILENT,
+    UnitState.STARTING,
+    UnitState.LEAVING,
+    UnitState.SERVING,
+)
+
+
+class ConditionStatus(Model):
+    type: str
+    """The condition's name."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether it holds."""
+    reason: str
+    """The cause in one word."""
+    message: str
+    """The cause in a sentence."""
+    last_transition_time: str
+    """When `status` last changed."""
+    observed_generation: int
+    """The generation of the spec that it is about."""
+
+
+class UnitStatus(Model):
+    name: str
+    """The unit's name: its pod, group or cluster."""
+    state: str
+    """`serving`, `starting`, `silent`, `stuck` or `leaving`."""
+    age: str
+    """How long it has existed."""
+    reason: str | None = None
+    """Why it is stuck, in one word."""
+    message: str | None = None
+    """What is wrong with it, or what it waits for."""
+    engine: str | None = None
+    """The engine recognised on its page."""
+    correction: str | None = None
+    """What is being corrected in its metrics, and why."""
+    signals: dict[str, float] | None = None
+    """Its readings, corrected."""
+
+
+class MetricStatus(Model):
+    name: str
+    """The signal, series or query."""
+    target: float
+    """What one unit should carry."""
+    total: float | None = None
+    """The reading over all units. Absent if unknown."""
+
+
+class ScaleRecord(Model):
+    time: str
+    """When the count was written."""
+    from_units: int
+    """The count before."""
+    to_units: int
+    """The count written."""
+    reason: str
+    """The decision's reason."""
+
+
+class Status(Model):
+    observed_generation: int
+    """The generation of the spec that this status is about."""
+    updated_time: str
+    """When it was written. Readings are refreshed on a change, and otherwise every two minutes."""
+    target: str | None = None
+    """The workload, as kind/name."""
+    min_units: int | None = None
+    """The lower bound in force, schedules included."""
+    max_units: int | None = None
+    """The upper bound in force."""
+    schedule: str | None = None
+    """The schedules in force."""
+    current_units: int | None = None
+    """The count in the workload's spec."""
+    serving_units: int | None = None
+    """Units that are Ready and whose engines answer."""
+    recommended_units: int | None = None
+    """The policy's own answer, before bounds and safety rules. Absent if it cannot tell."""
+    desired_units: int | None = None
+    """The count decided on. While paused or giving way, the count that would be written."""
+    rule: str | None = None
+    """The rule that had the last word, or `Policy`."""
+    reason: str | None = None
+    """What was read, what the policy wanted, and each rule that changed that."""
+    metrics: tuple[MetricStatus, ...] | None = None
+    """Each target with its reading."""
+    estimated_attainment: float | None = None
+    """The share of recent requests within the SLO, estimated from the engines' histograms."""
+    cold_start: str | None = None
+    """From asking for a unit until it serves, as measured."""
+    corrections: tuple[str, ...] | None = None
+    """Each correction in use, with how many units it applies to."""
+    units: tuple[UnitStatus, ...] | None = None
+    """At most 32 units, troubled ones first."""
+    history: tuple[ScaleRecord, ...] = ()
+    """The last five changes of the count, oldest first."""
+    conditions: tuple[ConditionStatus, ...] = ()
+    """`Ready`, `MetricsAvailable`, `ScalingLimited` and others."""
+    state: dict[str, Any] = Field(default_factory=dict)
+    """What a new leader takes over. It has its own `version`, and is not for other programs to read."""
+
+
+def desired_units(decision: Decision) -> int:
+    return decision.wanted_units if decision.rule in (Rule.PAUSED, Rule.CONFLICT) else decision.units
+
+
+def decision_fields(outcome: Outcome) -> dict[str, Any]:
+    """The Status fields that describe a decision, by their Python names."""
+    decision, readings = outcome.decision, outcome.readings
+    if decision is None or readings is None:
+        return {}
+    seen = decision.observation
+    listed = sorted(seen.units, key=lambda unit: _TROUBLED_FIRST.index(unit.state))[:MAX_UNITS_LISTED]
+    corrected = Counter(reading.correction for reading in readings.units.values() if reading.correction)
+    return {
+        "min_units": decision.bounds.min_units,
+        "max_units": decision.bounds.max_units,
+        "schedule": decision.bounds.schedule or None,
+        "current_units": decision.units if outcome.scaled else seen.requested_units,
+        "serving_units": seen.serving_units,
+        "recommended_units": decision.recommended_units,
+        "desired_units": desired_units(decision),
+        "rule": decision.rule.value,
+        "reason": clipped(decision.reason),
+        "metrics": [
+            MetricStatus(
+                name=key, target=target, total=_rounded(seen.totals[key]) if key in seen.totals else None
+            )
+            for key, target in seen.targets.items()
+        ],
+        "cold_start": format_duration(round(seen.cold_start_seconds)) if seen.cold_start_seconds else None,
+        "corrections": [
+            clipped(f"{count} of {len(seen.units)} units: {text}") for text, count in corrected.most_common(8)
+        ]
+        or None,
+        "units": [_unit_status(unit, outcome, readings) for unit in listed],
+    }
+
+
+def _unit_status(unit: Unit, outcome: Outcome, readings: Readings) -> UnitStatus:
+    reading = readings.units.get(unit.name)
+    return UnitStatus(
+        name=unit.name,
+        state=unit.state.value,
+        age=format_duration(round(unit.age_seconds)),
+        reason=unit.reason or None,
+        message=clipped(unit_message(outcome, unit.name, unit.reason)) or None,
+        engine=reading.engine or None if reading else None,
+        correction=clipped(reading.correction) or None if reading else None,
+        signals={key: _rounded(value) for key, value in unit.signals.items() if abs(value) < 1e300} or None,
+    )
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.5g}")
+
+
+def clipped(message: str) -> str:
+    return (
+        message if len(message) <= MAX_MESSAGE_CHARACTERS else message[: MAX_MESSAGE_CHARACTERS - 3] + "..."
+    )

@@ -1,0 +1,115 @@
+"""Keeps one scheduled Target for each UnitAutoscaler in the cluster."""
+
+import asyncio
+import logging
+import time
+import zlib
+from datetime import UTC, datetime, timedelta
+
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+
+from autoscaler.cluster import JsonObject, NotLoadedYet, Problem
+from autoscaler.controller.reporter import AUTOSCALERS
+from autoscaler.controller.services import Services
+from autoscaler.controller.target import Target
+
+log = logging.getLogger(__name__)
+
+_HOUSEKEEPING_SECONDS = 1.0
+_CLOCK_JUMP_SECONDS = 1.0
+_LONGEST_FIRST_WAIT_SECONDS = 2.0
+_UNUSED_MIRROR_SECONDS = 120.0
+
+
+class Supervisor:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self.targets: dict[str, Target] = {}
+        """By the resource's uid, so that one deleted and made again inherits nothing."""
+        self.problem: str | None = "the UnitAutoscalers have not been listed yet"
+        """Why the resources cannot be read, or None."""
+        self._changed = asyncio.Event()
+        # A late tick is still wanted. One that is overtaken by the next is not.
+        defaults = {"misfire_grace_time": None, "coalesce": True, "max_instances": 1}
+        self._scheduler = AsyncIOScheduler(timezone=UTC, job_defaults=defaults)
+
+    async def run(self) -> None:
+        """Until cancelled."""
+        self._scheduler.start()
+        clock_offset_seconds = time.time() - time.monotonic()
+        try:
+            while True:
+                self._changed.clear()
+                self._reconcile()
+                offset_before, clock_offset_seconds = clock_offset_seconds, time.time() - time.monotonic()
+                if abs(clock_offset_seconds - offset_before) > _CLOCK_JUMP_SECONDS:
+                    log.warning(
+                        "the wall clock jumped by %+.0f seconds", clock_offset_seconds - offset_before
+                    )
+                    for uid in self.targets:  # The scheduler waits by the wall clock.
+                        self._schedule(uid)
+                longest_interval = max(
+                    (target.interval_seconds for target in self.targets.values()), default=0
+                )
+                self._services.cache.forget_unused(_UNUSED_MIRROR_SECONDS + longest_interval)
+                timer = asyncio.get_running_loop().call_later(_HOUSEKEEPING_SECONDS, self._changed.set)
+                await self._changed.wait()
+                timer.cancel()
+        finally:
+            self._scheduler.shutdown(wait=False)
+            while self.targets:
+                self.targets.popitem()[1].close()
+
+    def _reconcile(self) -> None:
+        resources = self._list_resources()
+        for uid in self.targets.keys() - resources.keys():
+            self._scheduler.remove_job(uid)
+            self.targets.pop(uid).close()
+        for uid, resource in resources.items():
+            if uid not in self.targets:
+                self.targets[uid] = Target(self._services, resource)
+                self._schedule(uid)
+                continue
+            interval_before = self.targets[uid].interval_seconds
+            edited = self.targets[uid].update(resource)
+            # An edit should not have to wait out a long interval.
+            if edited and (
+                interval_before > _LONGEST_FIRST_WAIT_SECONDS
+                or interval_before != self.targets[uid].interval_seconds
+            ):
+                self._schedule(uid)
+
+    def _list_resources(self) -> dict[str, JsonObject]:
+        """While a namespace cannot be read, its last known resources stand, unless the CRD itself is gone."""
+        resources: dict[str, JsonObject] = {}
+        problem = None
+        for namespace in self._services.settings.namespaces or ("",):
+            mirror = self._services.cache.watched(AUTOSCALERS, namespace)
+            mirror.on_change = self._changed.set
+            try:
+                mirror.check()
+            except NotLoadedYet:
+                problem = problem or self.problem
+            except Problem as error:
+                problem = error.message
+                if error.reason == "KindNotInstalled":
+                    continue
+            resources |= {item["metadata"]["uid"]: item for item in mirror.objects.values()}
+        if problem != self.problem:
+            log.log(logging.ERROR if problem else logging.INFO, "%s", problem or "watching UnitAutoscalers")
+        self.problem = problem
+        return resources
+
+    def _schedule(self, uid: str) -> None:
+        target = self.targets[uid]
+        # Spread out, or all targets would scrape in the same instant.
+        phase = zlib.crc32(uid.encode()) / 2**32
+        wait = timedelta(seconds=phase * min(target.interval_seconds, _LONGEST_FIRST_WAIT_SECONDS))
+        self._scheduler.add_job(
+            target.tick,
+            "interval",
+            seconds=target.interval_seconds,
+            next_run_time=datetime.now(UTC) + wait,
+            id=uid,
+            replace_existing=True,
+        )
