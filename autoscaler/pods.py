@@ -3,8 +3,12 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
+
+from autoscaler.pod_faults import Fault, find_fault, unix_seconds
+
+__all__ = ["Container", "Pod", "Port", "unix_seconds"]
 
 _DEFAULT_GRACE_SECONDS = 30
 
@@ -40,7 +44,7 @@ class Container:
             env=tuple(
                 (
                     sys.intern(str(entry["name"])),
-                    None if "valueFrom" in entry else str(entry.get("value", "")),
+                    None if entry.get("valueFrom") else str(entry.get("value", "")),
                 )
                 for entry in container.get("env") or ()
             ),
@@ -74,6 +78,11 @@ class Pod:
     terminating: bool
     created_unix_seconds: float
     grace_seconds: float
+    owner: str = ""
+    """The name of the object that controls it."""
+    ready_unix_seconds: float = 0.0
+    restarts: int = 0
+    fault: Fault | None = None
 
     @classmethod
     def from_json(cls, pod: Mapping[str, Any]) -> "Pod":
@@ -82,7 +91,10 @@ class Pod:
         sidecars = [
             entry for entry in spec.get("initContainers") or () if entry.get("restartPolicy") == "Always"
         ]
-        conditions = {entry["type"]: entry["status"] for entry in status.get("conditions") or ()}
+        conditions = {entry["type"]: entry for entry in status.get("conditions") or ()}
+        readiness = conditions.get("Ready", {})
+        ready = readiness.get("status") == "True" and status.get("phase") not in ("Failed", "Succeeded")
+        owners = [owner["name"] for owner in metadata.get("ownerReferences") or () if owner.get("controller")]
         return cls(
             name=metadata.get("name", ""),
             namespace=sys.intern(metadata.get("namespace", "")),
@@ -91,16 +103,24 @@ class Pod:
             annotations={
                 key: text for key, text in (metadata.get("annotations") or {}).items() if len(str(text)) < 512
             },
-            containers=tuple(map(Container.from_json, [*(spec.get("containers") or ()), *sidecars])),
+            containers=_shared(tuple(map(Container.from_json, [*(spec.get("containers") or ()), *sidecars]))),
             ip=status.get("podIP"),
             node=spec.get("nodeName"),
             phase=sys.intern(status.get("phase", "Pending")),
-            ready=conditions.get("Ready") == "True",
+            ready=ready,
             terminating="deletionTimestamp" in metadata,
             created_unix_seconds=unix_seconds(metadata.get("creationTimestamp")),
             grace_seconds=spec.get("terminationGracePeriodSeconds", _DEFAULT_GRACE_SECONDS),
+            owner=sys.intern(owners[0]) if owners else "",
+            ready_unix_seconds=unix_seconds(readiness.get("lastTransitionTime")) if ready else 0.0,
+            restarts=max(
+                (c.get("restartCount", 0) for c in status.get("containerStatuses") or ()), default=0
+            ),
+            fault=None if ready else find_fault(pod, conditions),
         )
 
 
-def unix_seconds(timestamp: str | None) -> float:
-    return datetime.fromisoformat(timestamp).timestamp() if timestamp else 0.0
+@lru_cache(maxsize=512)
+def _shared(containers: tuple[Container, ...]) -> tuple[Container, ...]:
+    """Pods made from one template keep one copy of its containers between them."""
+    return containers

@@ -1,13 +1,17 @@
 """What every workload kind tells the controller about a target."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from algorithms import UnitState
-from autoscaler.cluster import ClusterView, JsonObject, Kind
+from autoscaler.cluster import ClusterView, JsonObject, Kind, NotLoadedYet, Problem
 from autoscaler.pods import Pod
-from autoscaler.resource import AutoscalerSpec
+from autoscaler.resource import AutoscalerSpec, TargetRef
+from autoscaler.workloads.shape import Layout, UnitShape
+
+DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+PODS = Kind("v1", "pods")
 
 
 class ObjectRef(NamedTuple):
@@ -70,7 +74,72 @@ class Fleet:
     """The most units that the kind itself can hold, and why."""
     replica_hosts: tuple[Pod, ...] | None = None
     """For kinds whose units are not pods (Serve replicas): the pods whose pages list the units."""
+    replica_models: frozenset[str] = frozenset()
+    """Where those pods also host other models: the `model_name` values that are this target's."""
+    part: str = ""
+    """Which count inside the written object this is, however the autoscaler spelt it."""
+    shape: UnitShape | None = None
+    """The pods that one more unit adds. None where that cannot be known."""
 
 
-Describe = Callable[[ClusterView, str, AutoscalerSpec, float], Fleet]
-"""`(view, namespace, spec, now_unix_seconds)`. Raises Problem for a target that is absent or refused."""
+class Target(NamedTuple):
+    """The object that an autoscaler names, and what is needed to look around it."""
+
+    view: ClusterView
+    namespace: str
+    settings: AutoscalerSpec
+    kind: Kind
+    manifest: JsonObject
+    now_unix_seconds: float
+
+    @property
+    def ref(self) -> TargetRef:
+        return self.settings.scale_target_ref
+
+    @property
+    def spec(self) -> JsonObject:
+        return self.manifest.get("spec") or {}
+
+    @property
+    def status(self) -> JsonObject:
+        return self.manifest.get("status") or {}
+
+    @property
+    def uid(self) -> str:
+        return str(self.manifest["metadata"].get("uid", ""))
+
+    @property
+    def itself(self) -> ObjectRef:
+        return ObjectRef(self.kind, self.ref.name)
+
+    def pods(self, labels: Mapping[str, str]) -> Sequence[Pod]:
+        return self.view.pods(self.namespace, labels)
+
+    def list_if_allowed(self, kind: Kind, labels: Mapping[str, str] | None = None) -> Sequence[JsonObject]:
+        """For objects that only add detail: without the right or the CRD there are none."""
+        try:
+            return self.view.list(kind, self.namespace, labels)
+        except Problem as problem:
+            if problem.reason in ("Forbidden", "KindNotInstalled"):
+                return ()
+            raise
+
+    def list_if_at_hand(self, kind: Kind) -> Sequence[JsonObject]:
+        """For objects that are not worth holding up a decision for."""
+        try:
+            return self.view.list(kind, self.namespace)
+        except (Problem, NotLoadedYet):
+            return ()
+
+
+class Workload(NamedTuple):
+    """One kind of workload. Each has a file, and a line in `registry.py`."""
+
+    group: str
+    kind: str
+    plural: str
+    describe: Callable[[Target], Fleet]
+    """Raises Problem for a target that cannot be scaled as it is."""
+    layouts: Callable[[JsonObject], Sequence[Layout]]
+    """What its manifest alone shows, part by part."""
+    has_parts: bool = False

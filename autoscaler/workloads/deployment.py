@@ -1,0 +1,98 @@
+"""Deployment: a unit is one pod. llm-d's prefill and decode are two of these."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from autoscaler.cluster import JsonObject
+from autoscaler.pod_faults import Cause, Fault
+from autoscaler.pods import Pod
+from autoscaler.workloads.base import PODS, Fleet, Member, ObjectRef, ScaleWrite, Target, Workload
+from autoscaler.workloads.members import (
+    count_in,
+    deletion_cost,
+    has_outdated,
+    judge_replacements,
+    member_of,
+    mixes_revisions,
+    replica_failure,
+    with_refused,
+)
+from autoscaler.workloads.selectors import Selector
+from autoscaler.workloads.shape import Layout, PodShape, UnitShape
+
+REVISION = "pod-template-hash"
+_PHASE_RANK = {"Pending": 0, "Unknown": 1, "Running": 2}
+_REFUSAL_MEMORY_SECONDS = 60
+
+
+def single_pod_layouts(manifest: JsonObject) -> list[Layout]:
+    spec = manifest.get("spec") or {}
+    shape = UnitShape((PodShape("pod", 1, spec.get("template") or {}),))
+    return [Layout("pod", count_in(spec, 1), shape, "every pod")]
+
+
+def replica_set_members(pods: Sequence[Pod], now_unix_seconds: float, revision_label: str) -> list[Member]:
+    """One member for each pod, in the reverse of the order in which a ReplicaSet deletes them."""
+    live = [pod for pod in pods if pod.phase in _PHASE_RANK]
+    pods_on_node = Counter(pod.node for pod in live if not pod.terminating)
+
+    def age_rank(since_unix_seconds: float) -> int:
+        # The ReplicaSet compares ages by their power of two, in nanoseconds, and settles ties by UID.
+        return int(max(0, now_unix_seconds - since_unix_seconds) * 1e9).bit_length()
+
+    def worth_keeping(pod: Pod) -> tuple[int | str, ...]:
+        return (
+            not pod.terminating,
+            pod.node is not None,
+            _PHASE_RANK[pod.phase],
+            pod.ready,
+            deletion_cost(pod.annotations),
+            -pods_on_node[pod.node],
+            0 if pod.ready else -pod.restarts,
+            age_rank(pod.ready_unix_seconds if pod.ready else pod.created_unix_seconds),
+            pod.uid,
+        )
+
+    return [
+        member_of(
+            pod.name,
+            (pod,),
+            now_unix_seconds,
+            revision=pod.labels.get(revision_label, ""),
+            deletion_cost_on=ObjectRef(PODS, pod.name) if REVISION in pod.labels else None,
+        )
+        for pod in sorted(live, key=worth_keeping, reverse=True)
+    ]
+
+
+def _describe(target: Target) -> Fleet:
+    (layout,) = single_pod_layouts(target.manifest)
+    name, status, now = target.ref.name, target.status, target.now_unix_seconds
+    selector = Selector.from_json(target.spec.get("selector"))
+    selected = selector.pods(target.view, target.namespace)
+    # A canary Deployment's pods often match the selector too.
+    pods = [pod for pod in selected if pod.owner.rpartition("-")[0] == name]
+    pods = pods or [pod for pod in selected if not pod.owner]
+    members = replica_set_members(pods, now, REVISION)
+    refused = replica_failure(status) or _refused_by_kubelet(pods, now)
+    return Fleet(
+        uid=target.uid,
+        requested_units=layout.replicas,
+        members=judge_replacements(with_refused(members, layout.replicas, refused, name, now)),
+        write=ScaleWrite(target.itself),
+        rolling_out=mixes_revisions(members) or has_outdated(status),
+        selector_keys=selector.keys | {REVISION},
+        shape=layout.shape,
+    )
+
+
+def _refused_by_kubelet(pods: Sequence[Pod], now_unix_seconds: float) -> Fault | None:
+    """The ReplicaSet replaces such a pod by itself, so it explains a shortfall but is not a unit."""
+    for pod in pods:
+        recent = now_unix_seconds - pod.created_unix_seconds < _REFUSAL_MEMORY_SECONDS
+        if recent and pod.fault and pod.fault.cause is Cause.KUBELET:
+            return Fault(Cause.ADMISSION, f"the kubelet refused pod {pod.name}: {pod.fault.message}")
+    return None
+
+
+DEPLOYMENT = Workload("apps", "Deployment", "deployments", _describe, single_pod_layouts)

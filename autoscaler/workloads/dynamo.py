@@ -1,0 +1,163 @@
+"""NVIDIA Dynamo: a unit is one replica of a component, scaled through its adapter where it has one."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from autoscaler.cluster import JsonObject, Kind, Problem
+from autoscaler.pods import Pod
+from autoscaler.workloads import leader_worker_set
+from autoscaler.workloads.base import Fleet, Member, ObjectRef, PatchWrite, ScaleWrite, Target, Workload
+from autoscaler.workloads.deployment import REVISION, replica_set_members
+from autoscaler.workloads.dynamo_graph import Component, components_of
+from autoscaler.workloads.members import (
+    count_in,
+    in_index_order,
+    judge_replacements,
+    member_of,
+    mixes_revisions,
+    whole_number,
+)
+from autoscaler.workloads.parts import no_such_part, replicas_write
+from autoscaler.workloads.shape import Layout
+
+_GRAPHS, _ADAPTERS = "dynamographdeployments", "dynamographdeploymentscalingadapters"
+_GRAPH, _COMPONENT = "nvidia.com/dynamo-graph-deployment-name", "nvidia.com/dynamo-component"
+_WORKER_HASH = "nvidia.com/dynamo-worker-hash"
+_CLIQUE = "grove.io/podclique"
+# The name and index of a multinode replica: under Grove, and under a LeaderWorkerSet.
+_GROUP_LABELS = (
+    ("grove.io/podcliquescalinggroup", "grove.io/podcliquescalinggroup-replica-index"),
+    (leader_worker_set.NAME, leader_worker_set.GROUP_INDEX),
+)
+_SELECTOR_KEYS = frozenset(
+    {_GRAPH, _COMPONENT, _WORKER_HASH, _CLIQUE, REVISION, "role", "nvidia.com/selector"}
+    | {"nvidia.com/dynamo-component-type", "nvidia.com/dynamo-namespace"}
+    | {label for pair in _GROUP_LABELS for label in pair}
+)
+ADAPTER_MISSING = "AdapterNotFound"
+
+
+def _layouts(graph: JsonObject) -> list[Layout]:
+    return [component.layout for component in components_of(graph)]
+
+
+def adapted(adapter: JsonObject) -> tuple[str, str]:
+    """The graph and the component that an adapter stands for."""
+    ref = (adapter.get("spec") or {}).get("dgdRef") or {}
+    return ref.get("name", ""), ref.get("serviceName") or ref.get("componentName", "")
+
+
+def _component(target: Target, graph: JsonObject) -> Component:
+    components, part = components_of(graph), target.ref.part
+    if part is None:
+        found = [component for component in components if component.runs_engine]
+    else:
+        found = [component for component in components if component.name == part]
+        found = found or [component for component in components if component.name.lower() == part.lower()]
+    if len(found) != 1:
+        raise no_such_part(target.ref, "component", (component.name for component in components))
+    return found[0]
+
+
+def _describe_graph(target: Target) -> Fleet:
+    component, name = _component(target, target.manifest), target.ref.name
+    kind, layout = Kind(target.ref.api_version, _ADAPTERS), component.layout
+    adapters = (
+        target.view.list(kind, target.namespace) if component.wants_adapter else target.list_if_allowed(kind)
+    )
+    for adapter in adapters:
+        if adapted(adapter) == (name, component.name):
+            return _through_adapter(target, kind, adapter, layout)
+    if component.wants_adapter:
+        raise Problem(
+            ADAPTER_MISSING,
+            f"Dynamo's operator has not yet made the scaling adapter {name}-{component.name.lower()}",
+        )
+    write = replicas_write(target.itself, lambda fresh: _component(target, fresh).path, 1)
+    return _fleet(target, (name, component.name), target.uid, layout.replicas, write, layout)
+
+
+def _describe_adapter(target: Target) -> Fleet:
+    graph_name, component_name = adapted(target.manifest)
+    layouts = [
+        component.layout
+        for graph in target.list_if_allowed(Kind(target.ref.api_version, _GRAPHS))
+        if graph["metadata"]["name"] == graph_name
+        for component in components_of(graph)
+        if component.name == component_name
+    ]
+    return _through_adapter(target, target.kind, target.manifest, layouts[0] if layouts else None)
+
+
+def _through_adapter(target: Target, kind: Kind, adapter: JsonObject, layout: Layout | None) -> Fleet:
+    metadata = adapter["metadata"]
+    write = ScaleWrite(ObjectRef(kind, metadata["name"]))
+    return _fleet(
+        target, adapted(adapter), metadata.get("uid", ""), count_in(adapter["spec"], 0), write, layout
+    )
+
+
+def _fleet(
+    target: Target,
+    names: tuple[str, str],
+    uid: str,
+    requested_units: int,
+    write: ScaleWrite | PatchWrite,
+    layout: Layout | None,
+) -> Fleet:
+    graph_name, component_name = names
+    now = target.now_unix_seconds
+    pods = target.pods({_GRAPH: graph_name, _COMPONENT: component_name})
+    groups: dict[tuple[str, str], list[Pod]] = defaultdict(list)
+    single_pods = []
+    for pod in pods:
+        keys = [
+            (pod.labels[name], pod.labels.get(index, ""))
+            for name, index in _GROUP_LABELS
+            if name in pod.labels
+        ]
+        (groups[keys[0]] if keys else single_pods).append(pod)
+    members = replica_set_members(single_pods, now, _WORKER_HASH)
+    if groups:
+        size = layout.shape.pod_count if layout else max(map(len, groups.values()))
+        indexed = [
+            (whole_number(index, -1), _group(f"{name}-{index}", own, size, now))
+            for (name, index), own in sorted(groups.items())
+        ]
+        prefix = min(groups)[0]
+        members += in_index_order(
+            indexed, requested_units, lambda index: member_of(f"{prefix}-{index}", (), now, size=size)
+        )
+    return Fleet(
+        uid=uid,
+        requested_units=requested_units,
+        members=judge_replacements(members),
+        write=write,
+        rolling_out=mixes_revisions(members),
+        removal_is_predictable=not any(_CLIQUE in pod.labels for pod in pods),
+        selector_keys=_SELECTOR_KEYS,
+        part=component_name if isinstance(write, PatchWrite) else "",
+        shape=layout.shape if layout else None,
+    )
+
+
+def _group(name: str, pods: Sequence[Pod], size: int, now_unix_seconds: float) -> Member:
+    pods = sorted(pods, key=lambda pod: (not _is_leader(pod), pod.name))
+    leaders = [pod for pod in pods if size == 1 or _is_leader(pod)]
+    revision = pods[0].labels.get(_WORKER_HASH, "")
+    return member_of(name, pods, now_unix_seconds, size=size, engine_pods=leaders, revision=revision)
+
+
+def _is_leader(pod: Pod) -> bool:
+    labels = pod.labels
+    if _CLIQUE in labels:
+        return labels[_CLIQUE].endswith("-ldr")
+    return labels.get("role") == "leader" or labels.get(leader_worker_set.WORKER_INDEX) == "0"
+
+
+DYNAMO_GRAPH = Workload(
+    "nvidia.com", "DynamoGraphDeployment", _GRAPHS, _describe_graph, _layouts, has_parts=True
+)
+DYNAMO_ADAPTER = Workload(
+    "nvidia.com", "DynamoGraphDeploymentScalingAdapter", _ADAPTERS, _describe_adapter, lambda _: ()
+)

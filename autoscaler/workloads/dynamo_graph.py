@@ -1,0 +1,95 @@
+"""A DynamoGraphDeployment's components, read the same way from either of its two API versions."""
+
+from typing import NamedTuple
+
+from autoscaler.cluster import JsonObject
+from autoscaler.workloads.members import count_in
+from autoscaler.workloads.shape import Layout, PodShape, UnitShape
+
+_TYPE_LABEL = "nvidia.com/dynamo-component-type"
+_ENGINE_CONTAINER = "main"
+_TYPES_WITHOUT_ENGINE = ("frontend", "planner", "epp")
+
+
+class Component(NamedTuple):
+    name: str
+    path: tuple[str | int, ...]
+    """Where it is in the graph."""
+    section: JsonObject
+    graph: JsonObject
+
+    @property
+    def type(self) -> str:
+        stated = self.section.get("type") or self.section.get("componentType")
+        return str(stated or ("frontend" if self.name.lower() == "frontend" else "worker"))
+
+    @property
+    def runs_engine(self) -> bool:
+        return self.type not in _TYPES_WITHOUT_ENGINE
+
+    @property
+    def wants_adapter(self) -> bool:
+        adapter = self.section.get("scalingAdapter")
+        return bool((adapter or {}).get("enabled")) if self._is_v1alpha1 else adapter is not None
+
+    @property
+    def _is_v1alpha1(self) -> bool:
+        return self.path[1] == "services"
+
+    @property
+    def layout(self) -> Layout:
+        multinode = self.section.get("multinode")
+        nodes = 1 if multinode is None else multinode.get("nodeCount") or 2
+        queue = (self.graph["metadata"].get("annotations") or {}).get("nvidia.com/volcano-queue")
+        shape = UnitShape((PodShape(self.name, nodes, self._template(), self.runs_engine),), queue)
+        metrics_pods = "leader" if nodes > 1 else "every pod"
+        return Layout("component replica", count_in(self.section, 1), shape, metrics_pods, part=self.name)
+
+    def _template(self) -> JsonObject:
+        """As the operator would complete it, in what matters to us."""
+        section, graph_spec = self.section, self.graph["spec"]
+        if self._is_v1alpha1:
+            metadata, spec = section.get("extraPodMetadata") or {}, dict(section.get("extraPodSpec") or {})
+            main = spec.pop("mainContainer", None) or {}
+            main = main | {
+                "resources": _resources(section.get("resources") or {}, main.get("resources") or {})
+            }
+            inherited = [*(graph_spec.get("envs") or ()), *(section.get("envs") or ())]
+        else:
+            metadata, spec = (
+                dict((section.get("podTemplate") or {}).get(k) or {}) for k in ("metadata", "spec")
+            )
+            main = next((c for c in spec.get("containers") or () if c.get("name") == _ENGINE_CONTAINER), {})
+            inherited = graph_spec.get("env") or []
+        main = main | {"name": _ENGINE_CONTAINER, "env": [*inherited, *(main.get("env") or ())]}
+        others = [c for c in spec.get("containers") or () if c.get("name") != _ENGINE_CONTAINER]
+        if claims := self._is_v1alpha1 and (section.get("resources") or {}).get("claims"):
+            spec.setdefault("resourceClaims", claims)
+        labels = {**(metadata.get("labels") or {}), _TYPE_LABEL: self.type}
+        return {"metadata": metadata | {"labels": labels}, "spec": spec | {"containers": [main, *others]}}
+
+
+def _resources(short_form: JsonObject, containers_own: JsonObject) -> JsonObject:
+    """v1alpha1 writes `gpu` and `gpuType` where a container has `nvidia.com/gpu`."""
+    resources = {}
+    gpu_types = ((short_form.get(side) or {}).get("gpuType") for side in ("limits", "requests"))
+    gpu_resource = next(filter(None, gpu_types), "nvidia.com/gpu")
+    for side in ("requests", "limits"):
+        short = short_form.get(side) or {}
+        named = {"cpu": short.get("cpu"), "memory": short.get("memory"), gpu_resource: short.get("gpu")}
+        stated = {name: amount for name, amount in named.items() if amount not in (None, "")}
+        resources[side] = (containers_own.get(side) or {}) | stated | (short.get("custom") or {})
+    return resources
+
+
+def components_of(graph: JsonObject) -> list[Component]:
+    spec = graph.get("spec") or {}
+    by_name = (spec.get("services") or {}).items()
+    listed = enumerate(spec.get("components") or ())
+    return [
+        *(Component(name, ("spec", "services", name), section or {}, graph) for name, section in by_name),
+        *(
+            Component(section.get("name", ""), ("spec", "components", at), section, graph)
+            for at, section in listed
+        ),
+    ]

@@ -1,0 +1,101 @@
+"""LeaderWorkerSet: a unit is one group, and the highest group goes first."""
+
+from collections.abc import Sequence
+
+from autoscaler.cluster import JsonObject
+from autoscaler.pod_faults import Fault
+from autoscaler.pods import Pod
+from autoscaler.workloads.base import Fleet, Member, ScaleWrite, Target, Workload
+from autoscaler.workloads.engine_pods import serves_own_ranks
+from autoscaler.workloads.members import (
+    count_in,
+    grouped_by,
+    in_index_order,
+    judge_replacements,
+    member_of,
+    mixes_revisions,
+    true_condition,
+    whole_number,
+)
+from autoscaler.workloads.shape import QUEUE_ANNOTATION, Layout, PodShape, UnitShape
+from autoscaler.workloads.stateful_set import refused_creation
+
+_PREFIX = "leaderworkerset.sigs.k8s.io/"
+NAME = f"{_PREFIX}name"
+GROUP_INDEX = f"{_PREFIX}group-index"
+WORKER_INDEX = f"{_PREFIX}worker-index"
+_REVISION = f"{_PREFIX}template-revision-hash"
+_SIZE = f"{_PREFIX}size"
+_SELECTOR_KEYS = frozenset({NAME, GROUP_INDEX, WORKER_INDEX, _REVISION, f"{_PREFIX}group-key"})
+
+
+def _shape(manifest: JsonObject) -> UnitShape:
+    group = (manifest.get("spec") or {}).get("leaderWorkerTemplate") or {}
+    worker = group.get("workerTemplate") or {}
+    pods = [PodShape("leader", 1, group.get("leaderTemplate") or worker)]
+    if (size := group.get("size") or 1) > 1:
+        pods.append(PodShape("worker", size - 1, worker, runs_engine=False))
+    annotations = manifest["metadata"].get("annotations") or {}
+    return UnitShape(tuple(pods), annotations.get(QUEUE_ANNOTATION))
+
+
+def _layouts(manifest: JsonObject) -> list[Layout]:
+    shape = _shape(manifest)
+    every_pod = any(serves_own_ranks(Pod.from_json(pods.template)) for pods in shape.pods[1:])
+    replicas = count_in(manifest.get("spec") or {}, 1)
+    return [Layout("group", replicas, shape, "every pod" if every_pod else "leader")]
+
+
+def _describe(target: Target) -> Fleet:
+    name, now = target.ref.name, target.now_unix_seconds
+    requested_units, shape = count_in(target.spec, 1), _shape(target.manifest)
+    groups = grouped_by(target.pods({NAME: name}), GROUP_INDEX)
+    refused: Fault | None = None
+    if len(groups) < requested_units:
+        leaders = [pod for pods in groups.values() for pod in pods if _is_leader(pod)]
+        refused = refused_creation(target, name, leaders)
+
+    def vacancy(index: int) -> Member:
+        return member_of(f"{name}-{index}", (), now, size=shape.pod_count, refused=refused)
+
+    indexed = [
+        (whole_number(index, -1), _group(target, f"{name}-{index}", pods, shape.pod_count))
+        for index, pods in groups.items()
+    ]
+    members = judge_replacements(in_index_order(indexed, requested_units, vacancy))
+    return Fleet(
+        uid=target.uid,
+        requested_units=requested_units,
+        members=members,
+        write=ScaleWrite(target.itself),
+        rolling_out=mixes_revisions(members) or true_condition(target.status, "UpdateInProgress") is not None,
+        selector_keys=_SELECTOR_KEYS,
+        shape=shape,
+    )
+
+
+def _is_leader(pod: Pod) -> bool:
+    return pod.labels.get(WORKER_INDEX) == "0"
+
+
+def _group(target: Target, name: str, pods: Sequence[Pod], template_size: int) -> Member:
+    pods = sorted(pods, key=lambda pod: (not _is_leader(pod), pod.name))
+    first = pods[0]
+    # The size can be edited, and a group keeps the one that it was made with.
+    size = whole_number(first.annotations.get(_SIZE), template_size)
+    every_pod = len(pods) > 1 and serves_own_ranks(pods[-1])
+    return member_of(
+        name,
+        pods,
+        target.now_unix_seconds,
+        size=size,
+        engine_pods=pods if every_pod else filter(_is_leader, pods[:1]),
+        leaving=first.terminating or not _is_leader(first),  # Workers go when their leader has.
+        revision=first.labels.get(_REVISION, ""),
+        refused=refused_creation(target, name, pods) if len(pods) < size else None,
+    )
+
+
+LEADER_WORKER_SET = Workload(
+    "leaderworkerset.x-k8s.io", "LeaderWorkerSet", "leaderworkersets", _describe, _layouts
+)

@@ -1,0 +1,46 @@
+"""Targets that hold several counts: choosing one, and writing it where `/scale` cannot reach."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from algorithms.inputs.errors import suggest
+from autoscaler.cluster import JsonObject, Problem
+from autoscaler.resource import TargetRef
+from autoscaler.workloads.base import ObjectRef, PatchWrite
+from autoscaler.workloads.members import count_in
+
+
+def no_such_part(ref: TargetRef, noun: str, names: Iterable[str]) -> Problem:
+    owner, names = f"{ref.kind} {ref.name}", list(names)
+    if not names:
+        return Problem("PartNotFound", f"{owner} has no {noun}")
+    if ref.part is None:
+        return Problem("PartNotFound", f"set scaleTargetRef.part to a {noun} of {owner}: {', '.join(names)}")
+    return Problem("PartNotFound", f"{owner} has no {noun} {ref.part!r}; {suggest(ref.part, names)}")
+
+
+def replicas_write(
+    target: ObjectRef, path_in: Callable[[JsonObject], Sequence[str | int]], default: int
+) -> PatchWrite:
+    """Sets `replicas` in the section that `path_in` finds in a fresh copy of the object."""
+
+    def section_of(manifest: JsonObject) -> JsonObject:
+        section: Any = manifest
+        for step in path_in(manifest):
+            section = section[step]
+        return dict(section)
+
+    def patch_to(manifest: JsonObject, count: int) -> list[JsonObject]:
+        pointer = "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path_in(manifest))
+        section = section_of(manifest)
+        # A list can be reordered and a count edited between our read and our write.
+        guards = [
+            {"op": "test", "path": f"{pointer}/{key}", "value": section[key]}
+            for key in ("name", "replicas")
+            if section.get(key) is not None
+        ]
+        if section.get("replicas") is None:
+            guards.append({"op": "test", "path": pointer, "value": section})
+        return [*guards, {"op": "add", "path": f"{pointer}/replicas", "value": count}]
+
+    return PatchWrite(target, lambda manifest: count_in(section_of(manifest), default), patch_to)

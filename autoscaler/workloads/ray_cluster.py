@@ -1,0 +1,111 @@
+"""KubeRay's RayCluster: what fleets and RayServices are made of, and no target by itself."""
+
+from typing import NamedTuple, NoReturn
+
+from algorithms.inputs.quantities import parse_quantity
+from autoscaler.cluster import JsonObject, Kind, Problem
+from autoscaler.workloads.base import Target, Workload
+from autoscaler.workloads.members import count_in
+from autoscaler.workloads.shape import Layout, PodShape, UnitShape
+
+CLUSTER_LABEL = "ray.io/cluster"
+NODE_TYPE_LABEL = "ray.io/node-type"
+GROUP_LABEL = "ray.io/group"
+QUEUE_LABEL = "volcano.sh/queue-name"
+SELECTOR_KEYS = frozenset({CLUSTER_LABEL, NODE_TYPE_LABEL, GROUP_LABEL, "ray.io/identifier", "ray.io/serve"})
+EXPORTER_PORT = 8080
+NO_LIMIT = 2**31 - 1
+
+
+class NodeGroup(NamedTuple):
+    """The head, or one worker group."""
+
+    name: str
+    replicas: int
+    max_replicas: int
+    hosts: int
+    """Pods for each replica."""
+    template: JsonObject
+    stated_gpus: object
+
+    @property
+    def pods(self) -> PodShape:
+        return PodShape(self.name, self.replicas * self.hosts, self.template, runs_engine=self.name == "head")
+
+    @property
+    def ray_gpus(self) -> float:
+        """Of one pod, as Ray counts them: `num-gpus` beats the pod's limits."""
+        try:
+            return parse_quantity(self.stated_gpus)
+        except ValueError:
+            return self.pods.gpus
+
+
+def node_groups(cluster_spec: JsonObject) -> list[NodeGroup]:
+    """The head first. Counts are as the operator takes them: clamped to each group's bounds."""
+    head = cluster_spec.get("headGroupSpec") or {}
+    groups = [NodeGroup("head", 1, 1, 1, head.get("template") or {}, _stated_gpus(head))]
+    for group in cluster_spec.get("workerGroupSpecs") or ():
+        most = 0 if group.get("suspend") else group.get("maxReplicas", NO_LIMIT)
+        most = NO_LIMIT if most is None else most
+        replicas = min(max(count_in(group, 0), group.get("minReplicas") or 0), most)
+        name, hosts, template = (
+            group.get("groupName", ""),
+            group.get("numOfHosts") or 1,
+            group.get("template"),
+        )
+        groups.append(NodeGroup(name, replicas, most, hosts, template or {}, _stated_gpus(group)))
+    return groups
+
+
+def _stated_gpus(group: JsonObject) -> object:
+    return (group.get("resources") or {}).get("GPU", (group.get("rayStartParams") or {}).get("num-gpus"))
+
+
+def cluster_shape(cluster_spec: JsonObject, labels: JsonObject | None) -> UnitShape:
+    pods = tuple(group.pods for group in node_groups(cluster_spec) if group.replicas)
+    return UnitShape(pods, (labels or {}).get(QUEUE_LABEL))
+
+
+def worker_group_layouts(cluster_spec: JsonObject, labels: JsonObject | None) -> list[Layout]:
+    """Each worker group, and the head if it holds GPUs too."""
+    head, *workers = node_groups(cluster_spec)
+    return [
+        Layout(
+            "head" if group is head else "worker group replica",
+            group.replicas,
+            UnitShape((PodShape(group.name, group.hosts, group.template),), (labels or {}).get(QUEUE_LABEL)),
+            "Ray exporter, where the engine runs",
+            part=group.name,
+        )
+        for group in ([head, *workers] if head.pods.gpus or not workers else workers)
+    ]
+
+
+def _trim(cluster: JsonObject) -> JsonObject:
+    """A fleet has a RayCluster for each unit, so only their sizes are kept, not their templates."""
+    groups = {
+        group.name: {"pods": group.replicas * group.hosts, "gpus": group.ray_gpus}
+        for group in node_groups(cluster.get("spec") or {})
+    }
+    conditions = (cluster.get("status") or {}).get("conditions") or []
+    return {"metadata": cluster["metadata"], "groups": groups, "status": {"conditions": conditions}}
+
+
+RAY_CLUSTERS = Kind("ray.io/v1", "rayclusters", trim=_trim)
+
+
+def _layouts(manifest: JsonObject) -> list[Layout]:
+    return worker_group_layouts(manifest.get("spec") or {}, manifest["metadata"].get("labels"))
+
+
+def _refuse(target: Target) -> NoReturn:
+    raise Problem(
+        "TargetNotScalable",
+        f"more workers in RayCluster {target.ref.name} would add no engine, as a running engine keeps its "
+        "size. Point scaleTargetRef at a RayService to scale a Serve deployment's num_replicas, or make "
+        "this cluster the template of a RayClusterFleet to scale whole clusters",
+    )
+
+
+RAY_CLUSTER = Workload("ray.io", "RayCluster", "rayclusters", _refuse, _layouts, has_parts=True)

@@ -1,0 +1,237 @@
+"""KubeRay RayService: a unit is one Serve replica, which may span pods or share one.
+
+No pod stands for a replica, so the units that serve are found on the pages of `replica_hosts`. The members
+given here are only the replicas that cannot start because the pods they need are stuck.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from algorithms import InputError, UnitState
+from autoscaler.cluster import JsonObject, Problem
+from autoscaler.pods import Pod
+from autoscaler.workloads import ray_cluster
+from autoscaler.workloads.base import Fleet, Member, PatchWrite, Target, Workload
+from autoscaler.workloads.members import member_of, replica_failure, true_condition
+from autoscaler.workloads.parts import no_such_part
+from autoscaler.workloads.ray_cluster import NodeGroup
+from autoscaler.workloads.serve_config import SOURCE, ServeDeployment, read_serve_config, with_num_replicas
+from autoscaler.workloads.shape import Layout, UnitShape
+
+_ORIGIN = {"ray.io/originated-from-crd": "RayService"}
+_GpuPods = Sequence[tuple[float, int]]
+"""Pairs of GPUs in a pod and the number of such pods."""
+
+
+def cluster_config(manifest: JsonObject) -> JsonObject:
+    return (manifest.get("spec") or {}).get("rayClusterConfig") or {}
+
+
+def serve_text(manifest: JsonObject) -> str:
+    return (manifest.get("spec") or {}).get("serveConfigV2") or ""
+
+
+def _layouts(manifest: JsonObject) -> list[Layout]:
+    return ray_cluster.worker_group_layouts(cluster_config(manifest), manifest["metadata"].get("labels"))
+
+
+def _deployment(target: Target, manifest: JsonObject) -> ServeDeployment:
+    """The deployment that the autoscaler means, provided that its count is ours to write."""
+    text, part = serve_text(manifest), target.ref.part
+    try:
+        deployments = read_serve_config(text).deployments
+        found = [each for each in deployments if part in (None, each.name, each.full_name)]
+        found = found or [each for each in deployments if part == each.application]
+        found = [each for each in found if each.gpus] if len(found) > 1 else found
+        if not deployments:
+            raise InputError(f"{SOURCE} lists no deployment; add the engine's, with a num_replicas")
+        if len(found) != 1:
+            raise no_such_part(target.ref, "Serve deployment", (each.full_name for each in deployments))
+        _require_plain_count(found[0])
+        with_num_replicas(text, found[0].path, 1)
+    except InputError as error:
+        raise Problem("TargetNotScalable", f"RayService {target.ref.name}: {error}") from None
+    return found[0]
+
+
+def _require_plain_count(deployment: ServeDeployment) -> None:
+    place, count = f"In {SOURCE}, at {deployment.place}", max(1, deployment.replica_range[0])
+    if deployment.scales_itself:
+        auto = deployment.options.get("num_replicas") == "auto"
+        replaced = "`num_replicas: auto` and any `autoscaling_config`" if auto else "`autoscaling_config`"
+        raise InputError(
+            f"Serve's own autoscaler sets the count of {deployment.name}. "
+            f"{place}, replace {replaced} with `num_replicas: {count}`"
+        )
+    if deployment.replicas is None:
+        raise InputError(f"{deployment.name} has no count to change. {place}, set `num_replicas: {count}`")
+
+
+def _write(target: Target) -> PatchWrite:
+    def patch_to(fresh: JsonObject, count: int) -> list[JsonObject]:
+        text = serve_text(fresh)
+        edited = with_num_replicas(text, _deployment(target, fresh).path, count)
+        return [
+            {"op": "test", "path": "/spec/serveConfigV2", "value": text},
+            {"op": "replace", "path": "/spec/serveConfigV2", "value": edited},
+        ]
+
+    return PatchWrite(target.itself, lambda fresh: _deployment(target, fresh).replicas or 0, patch_to)
+
+
+def _describe(target: Target) -> Fleet:
+    deployment, settings = _deployment(target, target.manifest), target.settings
+    if 0 in (settings.min_replicas, *(schedule.min_replicas for schedule in settings.schedules)):
+        raise Problem(
+            "TargetNotScalable", "Ray Serve refuses a num_replicas of 0; set minReplicas to 1 or more"
+        )
+    others = [
+        each
+        for each in read_serve_config(serve_text(target.manifest)).deployments
+        if each.gpus and each is not deployment
+    ]
+    others_gpus = sum(each.gpus * each.replica_range[0] for each in others)
+    groups = ray_cluster.node_groups(cluster_config(target.manifest))
+    cluster_name, cluster = _live_cluster(target)
+    pods = target.pods({ray_cluster.CLUSTER_LABEL: cluster_name}) if cluster_name else ()
+    gpus_in = _gpus_by_pod(pods, groups, cluster)
+    hosts = [pod for pod in pods if gpus_in[pod.name]] or pods
+    pending_cluster = (target.status.get("pendingServiceStatus") or {}).get("rayClusterName")
+    model = (deployment.llm_config or {}).get("model_loading_config")
+    model_names = [model.get(key) for key in ("model_id", "model_source")] if isinstance(model, dict) else []
+    return Fleet(
+        uid=target.uid,
+        requested_units=deployment.replicas or 0,
+        members=_stuck_replicas(target, deployment, pods, gpus_in, others_gpus, cluster),
+        write=_write(target),
+        rolling_out=pending_cluster not in (None, "", cluster_name)
+        or true_condition(target.status, "UpgradeInProgress") is not None,
+        removal_is_predictable=False,
+        selector_keys=ray_cluster.SELECTOR_KEYS,
+        ceiling=_ceiling(target, deployment, groups, cluster, others_gpus),
+        replica_hosts=tuple(pod for pod in hosts if pod.phase == "Running"),
+        replica_models=frozenset(name for name in model_names if others and isinstance(name, str)),
+        part=deployment.full_name,
+        shape=_shape(target, deployment, groups),
+    )
+
+
+def _live_cluster(target: Target) -> tuple[str, JsonObject | None]:
+    """The cluster that serves or, until there is one, the first that is coming up."""
+    clusters = {
+        cluster["metadata"]["name"]: cluster
+        for cluster in target.list_if_allowed(
+            ray_cluster.RAY_CLUSTERS, _ORIGIN | {"ray.io/originated-from-cr-name": target.ref.name}
+        )
+    }
+    sections = (target.status.get(key) or {} for key in ("activeServiceStatus", "pendingServiceStatus"))
+    name = next(filter(None, (*(section.get("rayClusterName") for section in sections), *clusters)), "")
+    return name, clusters.get(name)
+
+
+def _gpus_by_pod(
+    pods: Sequence[Pod], groups: Sequence[NodeGroup], cluster: JsonObject | None
+) -> dict[str, float]:
+    by_group = {group.name: group.ray_gpus for group in groups}
+    by_group |= {name: group["gpus"] for name, group in (cluster["groups"] if cluster else {}).items()}
+    return {
+        pod.name: by_group.get("head" if _is_head(pod) else pod.labels.get(ray_cluster.GROUP_LABEL, ""), 0)
+        for pod in pods
+    }
+
+
+def _is_head(pod: Pod) -> bool:
+    return pod.labels.get(ray_cluster.NODE_TYPE_LABEL) == "head"
+
+
+def replicas_held(gpu_pods: _GpuPods, gpus_per_replica: float, others_gpus: float = 0) -> int:
+    """Whole GPUs can be gathered from several pods. A share of a GPU cannot."""
+    if gpus_per_replica < 1:
+        whole_gpus = sum(gpus * pods for gpus, pods in gpu_pods) - math.ceil(others_gpus)
+        return max(0, int(whole_gpus) * int(1 / gpus_per_replica + 1e-9))
+    return max(0, int((sum(gpus * pods for gpus, pods in gpu_pods) - others_gpus) // gpus_per_replica))
+
+
+def _ceiling(
+    target: Target,
+    deployment: ServeDeployment,
+    groups: Sequence[NodeGroup],
+    cluster: JsonObject | None,
+    others_gpus: float,
+) -> tuple[int, str] | None:
+    if cluster_config(target.manifest).get("enableInTreeAutoscaling"):
+        gpu_pods = [(group.ray_gpus, group.max_replicas * group.hosts) for group in groups]
+        workers, remedy = "the workers at their maxReplicas", "raise maxReplicas in workerGroupSpecs"
+    else:
+        # Editing the service's worker counts does not reach the running cluster, so that one is believed.
+        present = [
+            (group["gpus"], group["pods"]) for group in (cluster["groups"] if cluster else {}).values()
+        ]
+        gpu_pods = present or [(group.ray_gpus, group.pods.replicas) for group in groups]
+        workers = "the present workers"
+        remedy = (
+            "Ray's autoscaler is off, so set spec.rayClusterConfig.enableInTreeAutoscaling: true "
+            "and raise maxReplicas in workerGroupSpecs"
+        )
+    gpus = sum(gpus * pods for gpus, pods in gpu_pods)
+    if not deployment.gpus or not gpus or gpus >= ray_cluster.NO_LIMIT:
+        return None
+    held = replicas_held(gpu_pods, deployment.gpus, others_gpus)
+    taken = f", and other deployments take {others_gpus:g}" if others_gpus else ""
+    return held, (
+        f"{workers} can hold {held} Serve replica{'s' * (held != 1)}: each needs {deployment.gpus:g} "
+        f"of their {gpus:g} GPUs{taken}. To grow, {remedy}"
+    )
+
+
+def _shape(target: Target, deployment: ServeDeployment, groups: Sequence[NodeGroup]) -> UnitShape | None:
+    """The workers that Ray's autoscaler adds for one replica, if replicas do not share workers."""
+    workers = [group for group in groups[1:] if group.ray_gpus]
+    if len(workers) != 1 or not cluster_config(target.manifest).get("enableInTreeAutoscaling"):
+        return None
+    pods, spare_gpus = divmod(deployment.gpus, workers[0].ray_gpus)
+    if spare_gpus or not pods:
+        return None
+    queue = (target.manifest["metadata"].get("labels") or {}).get(ray_cluster.QUEUE_LABEL)
+    return UnitShape((workers[0].pods._replace(replicas=int(pods)),), queue)
+
+
+def _stuck_replicas(
+    target: Target,
+    deployment: ServeDeployment,
+    pods: Sequence[Pod],
+    gpus_in: dict[str, float],
+    others_gpus: float,
+    cluster: JsonObject | None,
+) -> tuple[Member, ...]:
+    now, requested = target.now_unix_seconds, deployment.replicas or 0
+    needed = [pod for pod in pods if gpus_in[pod.name] or _is_head(pod)]
+    troubled = [member_of(pod.name, (pod,), now) for pod in needed if pod.fault]
+    stuck = sorted((each for each in troubled if each.state is UnitState.STUCK), key=lambda each: each.name)
+    if refused := cluster and replica_failure(cluster["status"]):
+        stuck.append(member_of("", (), now, refused=refused))
+    if not stuck:
+        return ()
+    if any(_is_head(pod) for each in stuck for pod in each.pods):
+        blocked = requested
+    elif deployment.gpus:
+        stuck_names = {each.name for each in stuck}
+        usable = [(gpus_in[pod.name], 1) for pod in needed if pod.name not in stuck_names]
+        blocked = requested - replicas_held(usable, deployment.gpus, others_gpus)
+    else:
+        blocked = 0
+    return tuple(
+        replace(
+            cause,
+            name=f"{deployment.name} (replica {number})",
+            engine_pods=(),
+            message=f"pod {cause.name}: {cause.message}" if cause.name else cause.message,
+            replaceable=False,  # One more replica would wait for the same worker.
+        )
+        for number in range(requested - blocked + 1, requested + 1)
+        for cause in [stuck[number % len(stuck)]]
+    )
+
+
+RAY_SERVICE = Workload("ray.io", "RayService", "rayservices", _describe, _layouts, has_parts=True)

@@ -1,0 +1,190 @@
+"""Ray Serve's configuration, which a RayService holds as YAML text: reading it, and editing one number."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import yaml
+
+from algorithms import InputError
+from algorithms.inputs.documents import parse_documents
+from algorithms.inputs.quantities import parse_quantity
+from autoscaler.cluster import JsonObject
+
+SOURCE = "spec.serveConfigV2"
+_Path = tuple[str | int, ...]
+
+
+class ServeDeployment(NamedTuple):
+    application: str
+    name: str
+    """A deployment's name or, under Ray Serve LLM, the model's id."""
+    path: _Path
+    """To the mapping that holds, or would hold, its `num_replicas`."""
+    options: JsonObject
+    """That mapping."""
+    gpus: float
+    """For each replica; 0 if the configuration does not show any."""
+    llm_config: JsonObject | None = None
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.application}/{self.name}"
+
+    @property
+    def place(self) -> str:
+        return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path)[1:]
+
+    @property
+    def scales_itself(self) -> bool:
+        return (
+            self.options.get("autoscaling_config") is not None or self.options.get("num_replicas") == "auto"
+        )
+
+    @property
+    def replicas(self) -> int | None:
+        """`num_replicas`, if it is a plain number."""
+        text = str(self.options.get("num_replicas"))
+        return int(text) if re.fullmatch(r"[0-9]{1,9}", text) else None
+
+    @property
+    def replica_range(self) -> tuple[int, int]:
+        """The fewest and the most that Serve runs by itself."""
+        if not self.scales_itself:
+            return (1, 1) if self.replicas is None else (self.replicas, self.replicas)
+        bounds = _mapping(self.options.get("autoscaling_config"))
+        usual_most = 100 if self.options.get("num_replicas") == "auto" else 1
+        return int(_number(bounds.get("min_replicas"), 1)), int(
+            _number(bounds.get("max_replicas"), usual_most)
+        )
+
+
+class ServeConfig(NamedTuple):
+    content: JsonObject
+    deployments: tuple[ServeDeployment, ...]
+    repeated_keys: tuple[str, ...]
+
+
+@lru_cache(maxsize=128)
+def read_serve_config(text: str) -> ServeConfig:
+    """Raises InputError."""
+    documents = parse_documents(text, SOURCE)
+    if len(documents) > 1 or (documents and not isinstance(documents[0].content, dict)):
+        raise InputError(f"{SOURCE}: expected one YAML mapping with `applications`")
+    content, _, repeated_keys = documents[0] if documents else ({}, 0, ())
+    found = (
+        deployment
+        for index, application in _mappings(content.get("applications"))
+        for deployment in _deployments_of(application, ("applications", index))
+    )
+    return ServeConfig(content, tuple(found), repeated_keys)
+
+
+def _deployments_of(application: JsonObject, path: _Path) -> Iterator[ServeDeployment]:
+    name, arguments = str(application.get("name") or "default"), _mapping(application.get("args"))
+    llm_configs: list[tuple[_Path, JsonObject]] = [
+        (("llm_configs", index), config) for index, config in _mappings(arguments.get("llm_configs"))
+    ]
+    for key in ("llm_config", "prefill_config", "decode_config"):
+        if isinstance(arguments.get(key), dict):
+            llm_configs.append(((key,), arguments[key]))
+    for steps, config in llm_configs:
+        options = _mapping(config.get("deployment_config"))
+        model = str(_mapping(config.get("model_loading_config")).get("model_id") or steps[-1])
+        gpus = _bundled_gpus(_mapping(config.get("placement_group_config")).get("bundles"))
+        gpus = gpus or _parallel_size(_mapping(config.get("engine_kwargs"))) or 1
+        part = model if steps[0] in ("llm_configs", "llm_config") else str(steps[0]).removesuffix("_config")
+        yield ServeDeployment(name, part, (*path, "args", *steps, "deployment_config"), options, gpus, config)
+
+    deployments = list(_mappings(application.get("deployments")))
+    shared = arguments | _variables(application)
+    for index, options in deployments:
+        actor, deployment_name = _mapping(options.get("ray_actor_options")), str(options.get("name", index))
+        gpus = _bundled_gpus(options.get("placement_group_bundles")) or _number(actor.get("num_gpus"), 0)
+        # The application's settings speak of its engine, not of an ingress or a tokenizer beside it.
+        is_engine = gpus or (not llm_configs and (len(deployments) == 1 or "llm" in deployment_name.lower()))
+        parallel_size = _parallel_size((shared if is_engine else {}) | _variables(actor))
+        gpus = parallel_size if parallel_size > 1 and parallel_size > gpus else gpus or parallel_size
+        yield ServeDeployment(name, deployment_name, (*path, "deployments", index), options, gpus)
+
+
+def _variables(section: JsonObject) -> JsonObject:
+    return _mapping(_mapping(section.get("runtime_env")).get("env_vars"))
+
+
+def _parallel_size(settings: JsonObject) -> float:
+    """Tensor times pipeline parallel size, as arguments or variables spell them. 0 if neither is set."""
+    sizes = {
+        match[1].lower(): _number(value, 1)
+        for key, value in settings.items()
+        if (match := re.fullmatch(r"(?i)(tensor|pipeline)[-_]parallel(?:ism|[-_]size)", str(key)))
+    }
+    return sizes.get("tensor", 1) * sizes.get("pipeline", 1) if sizes else 0
+
+
+def _bundled_gpus(bundles: object) -> float:
+    return sum(_number(bundle.get("GPU"), 0) for _, bundle in _mappings(bundles))
+
+
+def _number(value: object, default: float) -> float:
+    try:
+        return min(max(parse_quantity(value), 0), 1e9)
+    except ValueError:
+        return default
+
+
+def _mapping(value: object) -> JsonObject:
+    """Nothing validates this text on its way into the cluster, so anything may be anywhere."""
+    return value if isinstance(value, dict) else {}
+
+
+def _mappings(value: object) -> Iterator[tuple[int, JsonObject]]:
+    items = value if isinstance(value, list) else ()
+    return ((index, item) for index, item in enumerate(items) if isinstance(item, dict))
+
+
+def with_num_replicas(text: str, path: _Path, count: int) -> str:
+    """The same text, with other digits in one place. Raises InputError if that would change anything else."""
+    start, end = _digits_of(text, path)
+    return f"{text[:start]}{count}{text[end:]}"
+
+
+@lru_cache(maxsize=128)
+def _digits_of(text: str, path: _Path) -> tuple[int, int]:
+    # The pure Python loader, as its marks count characters where libyaml's may count bytes.
+    try:
+        nodes = [
+            node for node in yaml.compose_all(text, yaml.SafeLoader) if isinstance(node, yaml.MappingNode)
+        ]
+    except yaml.YAMLError as error:
+        raise InputError(f"{SOURCE}: not valid YAML: {' '.join(str(error).split())}") from None
+    node: Any = nodes[0]
+    for step in (*path, "num_replicas"):
+        if isinstance(step, int):
+            node = node.value[step] if isinstance(node, yaml.SequenceNode) else None
+        elif node is not None:
+            node = {key.value: value for key, value in node.value}.get(step)
+    if node is not None:
+        scalar = re.compile(r"[0-9]+(?=[\"']?\s*$)").search(text, node.start_mark.index, node.end_mark.index)
+        if scalar and _changes_only(text, scalar.span(), path):
+            return scalar.span()
+    raise InputError(
+        f"{SOURCE}: num_replicas is shared through a YAML anchor, so it cannot be changed alone; "
+        "write it out as a plain number in this deployment"
+    )
+
+
+def _changes_only(text: str, digits: tuple[int, int], path: _Path) -> bool:
+    def unshared(content: JsonObject) -> Any:
+        return json.loads(json.dumps(content, default=str, skipkeys=True))
+
+    probe = 987654321
+    before = unshared(read_serve_config(text).content)
+    after = unshared(parse_documents(f"{text[: digits[0]]}{probe}{text[digits[1] :]}", SOURCE)[0].content)
+    old, new = before, after
+    for step in path:
+        old, new = old[step], new[step]
+    del old["num_replicas"]
+    return str(new.pop("num_replicas")) == str(probe) and json.dumps(before) == json.dumps(after)
