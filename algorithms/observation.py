@@ -67,6 +67,8 @@ class Observation(NamedTuple):
     """Another autoscaler that has the say over this workload."""
     pipeline_awake: bool = False
     """Another stage of the pipeline has work, so this one may not be at zero."""
+    request_tpot: Histogram | None = None
+    """The mean gap of each request that finished since the last observation. Not every engine has it."""
     targets: Mapping[str, float] = _NOTHING
     """What one unit should carry, by the same keys as `totals`."""
     slo: Slo | None = None
@@ -86,6 +88,7 @@ class Observation(NamedTuple):
         fleet_totals: Mapping[str, float] = _NOTHING,
         ttft: Histogram | None = None,
         tpot: Histogram | None = None,
+        request_tpot: Histogram | None = None,
         front_door_waiting: float | None = None,
         unix_seconds: float = 0.0,
         conflict: str = "",
@@ -117,6 +120,7 @@ class Observation(NamedTuple):
             unix_seconds,
             conflict,
             pipeline_awake,
+            request_tpot,
         )
 
     def units_in(self, state: UnitState) -> int:
