@@ -4,6 +4,7 @@ from algorithms.inputs.errors import InputError, suggest
 from algorithms.policies.apa import Apa
 from algorithms.policies.hpa import Hpa
 from algorithms.policies.kpa import Kpa
+from algorithms.policies.slo import SloPolicy
 from algorithms.policy import Policy, as_policy_class
 
 ENTRY_POINT_GROUP = "unitscale.policies"
@@ -12,6 +13,7 @@ BUILT_IN: dict[str, type[Policy]] = {
     "kpa": Kpa,
     "apa": Apa,
     "hpa": Hpa,
+    "slo": SloPolicy,
 }
 
 
