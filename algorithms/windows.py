@@ -20,8 +20,8 @@ class MeanWindow:
             values.popleft()
         times.append(time_seconds)
         values.append(value)
-        # The mean of equal samples can come out one bit high, which ceil would turn into a whole unit.
-        return min(math.fsum(values) / len(values), max(values))
+        # The mean of equal samples can come out one bit off, which ceil could turn into a whole unit.
+        return value if values.count(value) == len(values) else math.fsum(values) / len(values)
 
 
 class PeakWindow:

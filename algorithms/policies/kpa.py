@@ -89,7 +89,9 @@ class Kpa(TargetTracking):
         return self.parameters.delay_seconds(observation)
 
     def _propose(self, observation: Observation, key: str, total: float, target: float) -> tuple[int, str]:
-        now, ready_units = observation.time_seconds, observation.ready_units
+        now = observation.time_seconds
+        # A rollout's surge is Ready too, and would otherwise become a floor under the count.
+        ready_units = min(observation.ready_units, observation.requested_units)
         if key not in self._by_metric:
             short_seconds = self.parameters.panic_window_seconds or max(1, round(self.window_seconds / 10))
             windows = MeanWindow(self.window_seconds), MeanWindow(short_seconds)

@@ -1,0 +1,122 @@
+from datetime import datetime
+
+import pytest
+
+from algorithms import InputError, Rule, Scaler
+from algorithms.testing import observe
+from tests.support.fleet import INFLIGHT, Fleet, settings
+
+TO_ZERO = {
+    "minReplicas": 0,
+    "scaleToZero": {"wakeOn": {"selector": {"app": "gateway"}}, "idleAfter": "15m"},
+}
+OFFICE = {
+    "name": "office",
+    "timezone": "America/Los_Angeles",
+    "daysOfWeek": ["mon", "Friday"],
+    "startTime": "9:00",
+    "endTime": "18:00",
+    "minReplicas": 4,
+    "maxReplicas": 12,
+}
+NIGHT = {"name": "night", "daysOfWeek": ["Fri"], "startTime": "22:00", "endTime": "06:00", "maxReplicas": 2}
+
+
+@pytest.mark.parametrize("policy", ["kpa", "apa", "hpa"])
+def test_the_last_unit_goes_after_its_own_delay_and_a_request_brings_it_back_at_once(policy):
+    fleet = Fleet(settings(policy, **TO_ZERO), 3, cold_start=120, tick=10)
+    fleet.run(100, 25, front_door_waiting=0)
+    assert fleet.run(890, 0, front_door_waiting=0)[-1] == 1
+    assert fleet.last.rule is Rule.NOT_IDLE
+    assert fleet.run(600, 0, front_door_waiting=0) == [1, 0]
+    assert not fleet.last.awake
+    assert fleet.run(10, 0, front_door_waiting=1) == [0, 1]
+    assert fleet.run(800, 0, front_door_waiting=0) == [1]
+
+
+def test_a_wake_needs_no_metric_that_only_an_engine_has():
+    scaler = Scaler(settings(signal="kv_cache_usage", target=0.5, **TO_ZERO))
+    assert scaler.decide(observe(serving=0, front_door_waiting=0)).units == 0
+    decision = scaler.decide(observe(serving=0, front_door_waiting=1, time_seconds=2))
+    assert (decision.units, decision.rule) == (1, Rule.WAKE)
+
+
+def test_requests_at_the_front_door_are_demand():
+    assert Scaler(settings(**TO_ZERO)).decide(observe({INFLIGHT: 10}, front_door_waiting=25)).units == 4
+
+
+def test_an_empty_front_door_does_not_make_unread_engines_idle():
+    assert INFLIGHT not in observe(serving=0, silent=2, front_door_waiting=0).totals
+
+
+def test_it_does_not_go_to_zero_while_the_way_back_cannot_be_read():
+    fleet = Fleet(settings(**TO_ZERO), 1, tick=60)
+    assert fleet.run(3600, 0) == [1]
+    assert "the front door cannot be read" in fleet.last.reason
+
+
+def test_a_stage_is_not_at_zero_while_its_pipeline_has_work():
+    fleet = Fleet(settings(**TO_ZERO), 0, tick=60)
+    assert fleet.run(3600, 0, front_door_waiting=0, pipeline_awake=True) == [0, 1]
+    assert not fleet.last.awake
+    assert fleet.run(60, 0, front_door_waiting=0) == [1, 0]
+
+
+def test_zero_without_a_wake_signal_is_refused_with_the_reason():
+    with pytest.raises(
+        InputError, match=r"^minReplicas: 0 needs scaleToZero\.wakeOn: .* no engine to scrape"
+    ):
+        settings(minReplicas=0)
+    with pytest.raises(InputError, match=r"^schedules\[0\]\.minReplicas: 0 needs scaleToZero"):
+        settings(schedules=[NIGHT | {"minReplicas": 0}])
+
+
+@pytest.mark.parametrize(
+    ("at", "bounds"),
+    [
+        ("2026-03-06T08:49:59-08:00", (1, 10, "")),
+        ("2026-03-06T08:50:00-08:00", (4, 10, "office")),  # A cold start early.
+        ("2026-03-06T09:00:00-08:00", (4, 12, "office")),
+        ("2026-03-06T17:59:59-08:00", (4, 12, "office, night")),  # The larger bound wins.
+        ("2026-03-06T18:00:00-08:00", (1, 2, "night")),  # Saturday in UTC, but it began on Friday.
+        ("2026-03-07T06:00:00+00:00", (1, 10, "")),
+        ("2026-03-07T22:30:00+00:00", (1, 10, "")),
+        ("2026-03-09T09:00:00-07:00", (4, 12, "office")),  # The day after the clocks went forward.
+        ("2026-03-10T10:00:00-07:00", (1, 10, "")),
+    ],
+)
+def test_schedules_follow_their_time_zone_and_weekdays(at, bounds):
+    scaler = Scaler(settings(maxReplicas=10, schedules=[OFFICE, NIGHT]))
+    seen = observe({INFLIGHT: 0}, unix_seconds=datetime.fromisoformat(at).timestamp(), cold_start_seconds=600)
+    decision = scaler.decide(seen)
+    assert decision.bounds[:3] == bounds
+    assert decision.units == bounds[0]
+
+
+def test_a_schedule_that_starts_at_midnight_is_reached_the_evening_before():
+    whole_monday = {
+        "name": "m",
+        "daysOfWeek": ["Mon"],
+        "startTime": "00:00",
+        "endTime": "24:00",
+        "minReplicas": 3,
+    }
+    sunday = datetime.fromisoformat("2026-03-08T23:56:00+00:00").timestamp()
+    assert Scaler(settings(schedules=[whole_monday])).decide(observe(unix_seconds=sunday)).units == 3
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"timezone": "Mars/Olympus"}, "timezone: 'Mars/Olympus' is not an IANA time zone"),
+        ({"timezone": "../etc"}, "timezone: '../etc' is not an IANA time zone"),
+        ({"daysOfWeek": ["Mo"]}, r"daysOfWeek\[0\]: 'Mo' is not a weekday"),
+        ({"startTime": "25:00"}, "startTime: '25:00' is not a time of day"),
+        ({"endTime": "09:00"}, "endTime: equals startTime"),
+        ({"minReplicas": 13}, r"minReplicas: 13 is above maxReplicas \(12\)"),
+        ({"minReplicas": None, "maxReplicas": None}, "set minReplicas, maxReplicas or both"),
+    ],
+)
+def test_a_bad_schedule_is_refused_by_field(change, message):
+    with pytest.raises(InputError, match=r"^schedules\[0\]\W+" + message):
+        settings(schedules=[OFFICE | change])
