@@ -10,6 +10,7 @@ from algorithms import InputError, ScalingSettings, Signal
 from algorithms.inputs.errors import suggest
 from algorithms.inputs.model import FieldError, Model
 from algorithms.policy import PolicyLike
+from autoscaler.engines.registry import ENGINES
 
 GROUP = "unitscale.dev"
 VERSION = "v1alpha1"
@@ -67,8 +68,14 @@ class Corrections(Model):
         return self
 
 
+def _known_engine(name: str) -> str:
+    if name not in ENGINES:
+        raise ValueError(f"unknown engine {name!r:.80}; {suggest(name, list(ENGINES))}")
+    return name
+
+
 class EngineSettings(Model):
-    type: str | None = None
+    type: Annotated[str, AfterValidator(_known_engine)] | None = None
     """The engine, if its page is not recognised."""
     container: str | None = None
     """The container that runs it."""

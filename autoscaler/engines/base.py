@@ -13,7 +13,7 @@ KV_USAGE: Final = "kv_cache_usage"
 KV_BLOCKS_USED: Final = "kv_blocks_used"
 KV_BLOCKS: Final = "kv_blocks"
 
-# Counters
+# Counters. A figure is one if its name ends in `_total`.
 PROMPT_TOKENS: Final = "prompt_tokens_total"
 GENERATION_TOKENS: Final = "generation_tokens_total"
 FIRST_TOKENS: Final = "first_tokens_total"
@@ -21,6 +21,8 @@ FINISHED: Final = "finished_total"
 PREEMPTIONS: Final = "preemptions_total"
 TPOT_SAMPLES: Final = "tpot_samples_total"
 TPOT_SECONDS: Final = "tpot_seconds_total"
+E2E_SAMPLES: Final = "e2e_samples_total"
+E2E_SECONDS: Final = "e2e_seconds_total"
 
 # Histograms
 TTFT: Final = "ttft"
@@ -43,6 +45,13 @@ def names(prefix: str, *suffixes: str) -> tuple[Series, ...]:
     return tuple(Series(prefix + suffix) for suffix in suffixes)
 
 
+def sum_and_count(seconds: str, samples: str, *histograms: str) -> dict[str, tuple[Series, ...]]:
+    return {
+        seconds: tuple(Series(f"{name}_sum") for name in histograms),
+        samples: tuple(Series(f"{name}_count") for name in histograms),
+    }
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Engine:
     """One inference server, as data."""
@@ -57,6 +66,11 @@ class Engine:
     """Figures whose series the engine creates on first use."""
     counts_every_step: bool = False
     """The token counters move while a request runs, so their standing still means a stall."""
+    page_waits_for_batch: bool = False
+    """A page that is slow to come means a busy engine, not a hung one."""
+    ttft_edges: tuple[float, ...] = ()
+    tpot_edges: tuple[float, ...] = ()
+    """The default bucket edges, for judging an SLO's limits without a page."""
     advice: Mapping[str, str] = field(default_factory=dict)
     """How to turn on a figure that is off by default."""
 

@@ -13,6 +13,7 @@ LLAMACPP = Engine(
         base.PROMPT_TOKENS: names("llamacpp:", "prompt_tokens_total"),
         base.GENERATION_TOKENS: names("llamacpp:", "tokens_predicted_total"),
     },
+    page_waits_for_batch=True,
     advice={base.KV_USAGE: "recent releases no longer have it"},
     command=r"llama-server",
     image=r"llama[.-]?cpp",

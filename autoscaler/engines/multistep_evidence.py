@@ -18,8 +18,6 @@ HAS_ITERATIONS = "has_iterations"
 IS_V1 = "is_v1"
 _SPECULATES = "speculates"
 _TTFT_SECONDS = "ttft_seconds_total"
-_E2E_SECONDS = "e2e_seconds_total"
-_E2E_SAMPLES = "e2e_samples_total"
 
 FIGURES = {
     RECORDED: names("vllm:", "request_generation_tokens_count"),
@@ -29,8 +27,6 @@ FIGURES = {
     IS_V1: names("vllm:", "gpu_prefix_cache_queries_total"),
     _SPECULATES: names("vllm:", "spec_decode_num_draft_tokens_total"),
     _TTFT_SECONDS: names("vllm:", "time_to_first_token_seconds_sum"),
-    _E2E_SECONDS: names("vllm:", "e2e_request_latency_seconds_sum"),
-    _E2E_SAMPLES: names("vllm:", "e2e_request_latency_seconds_count"),
 }
 
 _FEW = 5
@@ -105,8 +101,8 @@ class Evidence:
 
     @property
     def _decode_seconds(self) -> float:
-        samples = max(self._totals.get(_E2E_SAMPLES, 0.0), 1.0)
-        return self._totals.get(_E2E_SECONDS, 0.0) / samples - self._mean_ttft_seconds
+        samples = max(self._totals.get(base.E2E_SAMPLES, 0.0), 1.0)
+        return self._totals.get(base.E2E_SECONDS, 0.0) / samples - self._mean_ttft_seconds
 
     def ends_on_bursts(self, steps: int, *, prefill_tokens: int = 1) -> bool:
         """Whether the recorded requests all ended on the last step of a burst.
@@ -137,14 +133,16 @@ class Evidence:
             return self._estimate(length, tpot)
         if books_whole_bursts:
             return Finding(1, "the page books one token per TPOT sample") if steps == 1 else None
-        if length is None and self._ended >= 2 * _ENOUGH and self.recorded < _FEW:
-            return Finding(None, f"it recorded {self.recorded:.0f} of the requests that ended")
+        share = self.recorded_share if self._ended >= 1.5 * _ENOUGH else None
+        if books_whole_bursts is False and self.recorded < _FEW and share is not None and share < 0.1:
+            return Finding(None, "it records almost none of the requests that end")
         return None
 
     def _estimate(self, length: float, tpot: float) -> Finding:
-        because = f"its TPOT is {tpot:.1f} times what its requests took per token"
-        # Only the recorded requests have an end-to-end time, so long queues blur `tpot`.
-        queues = self._mean_ttft_seconds > 0.15 * self._decode_seconds
+        because = "its TPOT is a multiple of what its requests take per token"
+        # Only the recorded requests have an end-to-end time, so long queues blur `tpot`. Replies
+        # of a burst or two blur `length` more.
+        queues = self._mean_ttft_seconds > 0.15 * self._decode_seconds and self.samples_per_request > 2
         if (self.recorded_share or 0.0) > 0.8:
             best = length if queues else tpot
             if abs(best - round(best)) > 0.02 * best or not self.ends_on_bursts(round(best)):
@@ -161,7 +159,7 @@ class Evidence:
             for steps in range(max(2, math.ceil(0.85 * low)), int(min(1.15 * high, _MAX_STEPS)) + 1)
             if self.ends_on_bursts(steps)
         ]
-        if fitting and high < 2 * low:
+        if fitting and (_agree(length, tpot) or (len(fitting) == 1 and high < 2 * low)):
             return Finding(min(fitting, key=lambda steps: abs(steps - best)), because)
         trusted = _agree(length, tpot) and 1.5 < best < _MAX_STEPS
         return Finding(round(best) if trusted else None, because)

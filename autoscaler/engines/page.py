@@ -7,11 +7,13 @@ decoded once per layout and a routine scrape only converts a few numbers.
 
 import math
 import re
+import zlib
 from collections.abc import Iterable
 from functools import lru_cache
 
 MAX_PAGE_BYTES = 8 * 1024 * 1024
-MAX_SAMPLES = 20_000
+MAX_LINES = 100_000
+MAX_SAMPLES = 10_000
 MAX_KEY_BYTES = 8 * 1024
 
 # No count, ratio or number of seconds gets near this, and sums of such values stay finite.
@@ -77,8 +79,28 @@ def require_whole_page(page: bytes) -> None:
         raise PageError("the reply is HTML, not a metrics page")
     if start in (b"{", b"["):
         raise PageError("the reply is JSON, not a metrics page")
+    if len(page) > MAX_LINES and _line_count(page) > MAX_LINES:
+        raise PageError(f"the page has more than {MAX_LINES:,} lines")
     if page and not page[-64:].rstrip(b" \t\r").endswith((b"\n", b"# EOF")):
         raise PageError("the page is cut off in the middle of a line")
+
+
+def inflate(body: bytes, max_bytes: int = MAX_PAGE_BYTES) -> bytes:
+    """A gzip or zlib body, which some proxies send unasked."""
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+    try:
+        page = inflater.decompress(body, max_bytes + 1)
+    except zlib.error:
+        raise PageError("the page is compressed, and not as gzip") from None
+    if len(page) > max_bytes:
+        raise too_large(max_bytes)
+    if not inflater.eof:
+        raise PageError("the page is cut off")
+    return page
+
+
+def too_large(max_bytes: int) -> PageError:
+    return PageError(f"the page is larger than {max_bytes / 2**20:g} MiB")
 
 
 class Scanner:
@@ -100,8 +122,7 @@ class Scanner:
     def scan(self, page: bytes) -> tuple[Keys, list[float]]:
         """The keys and values of the wanted samples, in page order."""
         page = framed(page)
-        # Several times faster than bytes.count, which does not use memchr.
-        line_count = len(page) - len(page.replace(b"\n", b""))
+        line_count = _line_count(page)
         if line_count == self._line_count and self._scrapes_left:
             self._scrapes_left -= 1
             found: list[tuple[bytes, bytes]] = []
@@ -131,11 +152,16 @@ class Scanner:
             if spans and start <= spans[-1][1]:
                 start = spans.pop()[0]
             spans.append((start, match.end() + _DRIFT_BYTES))
-        self._keys, self._spans = shared_keys(tuple(keys)), spans
+        self._keys, self._spans = _shared_keys(tuple(keys)), spans
         return tuple(texts)
 
 
-def shared_keys(keys: Keys) -> Keys:
+def _line_count(page: bytes) -> int:
+    # Several times faster than bytes.count, which does not use memchr.
+    return len(page) - len(page.replace(b"\n", b""))
+
+
+def _shared_keys(keys: Keys) -> Keys:
     """The same keys as one object for all the pods that have them, when they are of usual size."""
     return _first_seen(keys) if sum(map(len, keys)) < 64 * 1024 else keys
 

@@ -1,11 +1,12 @@
 """The known engines, and telling from a page which one wrote it."""
 
 import re
+from collections.abc import Collection
 
 from autoscaler.engines.base import Engine
 from autoscaler.engines.dynamo import DYNAMO
 from autoscaler.engines.llamacpp import LLAMACPP
-from autoscaler.engines.page import framed, name_pattern
+from autoscaler.engines.page import canonical_name, framed, name_pattern
 from autoscaler.engines.sglang import SGLANG
 from autoscaler.engines.tgi import TGI
 from autoscaler.engines.triton import TRITON
@@ -26,14 +27,21 @@ ENGINES: dict[str, Engine] = {
     )
 }
 
-_MARKS = [
-    (engine, re.compile(rb"\n[ \t]*+" + line_start + name_pattern(engine.prefixes).encode()))
-    # A family that is declared and has no samples yet is the weaker sign.
-    for line_start in (b"", b"# TYPE ")
-    for engine in ENGINES.values()
-]
+_PREFIXES = name_pattern(prefix for engine in ENGINES.values() for prefix in engine.prefixes)
+_MARK = re.compile(rb"\n[ \t]*+(# TYPE )?(" + _PREFIXES.encode() + rb")")
 
 
 def recognise(page: bytes) -> Engine | None:
-    page = framed(page)
-    return next((engine for engine, mark in _MARKS if mark.search(page)), None)
+    marks = set(_MARK.findall(framed(page)))
+    sampled = [prefix for declared, prefix in marks if not declared]
+    # A family that is declared and has no samples yet is the weaker sign.
+    return recognise_names(sampled) or recognise_names([prefix for _, prefix in marks])
+
+
+def recognise_names(names: Collection[bytes]) -> Engine | None:
+    found = {canonical_name(name.partition(b"{")[0].decode(errors="replace")) for name in names}
+    for engine in ENGINES.values():
+        prefixes = tuple(map(canonical_name, engine.prefixes))
+        if any(name.startswith(prefixes) for name in found):
+            return engine
+    return None

@@ -1,9 +1,9 @@
 """SGLang. Its token counters move only when a request ends."""
 
 from autoscaler.engines import base
-from autoscaler.engines.base import Engine, names
+from autoscaler.engines.base import Engine, names, sum_and_count
 
-_TPOT = ("inter_token_latency_seconds", "time_per_output_token_seconds")
+_TPOT = ("sglang:inter_token_latency_seconds", "sglang:time_per_output_token_seconds")
 
 SGLANG = Engine(
     name="sglang",
@@ -25,12 +25,12 @@ SGLANG = Engine(
         base.PREEMPTIONS: names("sglang:", "num_retracted_requests_total"),
         base.FINISHED: names("sglang:", "num_requests_total"),
         base.FIRST_TOKENS: names("sglang:", "time_to_first_token_seconds_count"),
-        base.TPOT_SAMPLES: names("sglang:", *(f"{name}_count" for name in _TPOT)),
-        base.TPOT_SECONDS: names("sglang:", *(f"{name}_sum" for name in _TPOT)),
+        **sum_and_count(base.TPOT_SECONDS, base.TPOT_SAMPLES, *_TPOT),
+        **sum_and_count(base.E2E_SECONDS, base.E2E_SAMPLES, "sglang:e2e_request_latency_seconds"),
     },
     histograms={
         base.TTFT: names("sglang:", "time_to_first_token_seconds"),
-        base.TPOT: names("sglang:", *_TPOT),
+        base.TPOT: names("", *_TPOT),
     },
     zero_until_used=frozenset({base.FIRST_TOKENS, base.PROMPT_TOKENS, base.GENERATION_TOKENS}),
     command=r"sglang\.launch_server|sglang serve",

@@ -1,23 +1,24 @@
 """Hugging Face Text Generation Inference. Tokens are booked per request, in histograms."""
 
 from autoscaler.engines import base
-from autoscaler.engines.base import Engine, names
+from autoscaler.engines.base import Engine, names, sum_and_count
 
+_TPOT = "tgi_request_mean_time_per_token_duration"
 _FIGURES = {
     base.RUNNING: names("tgi_", "batch_current_size"),
     base.WAITING: names("tgi_", "queue_size"),
     base.PROMPT_TOKENS: names("tgi_", "request_input_length_sum"),
     base.GENERATION_TOKENS: names("tgi_", "request_generated_tokens_sum"),
     base.FINISHED: names("tgi_request_success", "", "_total"),
-    base.TPOT_SAMPLES: names("tgi_", "request_mean_time_per_token_duration_count"),
-    base.TPOT_SECONDS: names("tgi_", "request_mean_time_per_token_duration_sum"),
+    **sum_and_count(base.TPOT_SECONDS, base.TPOT_SAMPLES, _TPOT),
+    **sum_and_count(base.E2E_SECONDS, base.E2E_SAMPLES, "tgi_request_duration"),
 }
 
 TGI = Engine(
     name="tgi",
     prefixes=("tgi_",),
     figures=_FIGURES,
-    histograms={base.TPOT: names("tgi_", "request_mean_time_per_token_duration")},
+    histograms={base.TPOT: names("", _TPOT)},
     zero_until_used=frozenset(_FIGURES),
     command=r"text-generation-(?:launcher|router)",
     image=r"text-generation-inference|tgi",

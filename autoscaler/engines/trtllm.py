@@ -1,7 +1,7 @@
 """TensorRT-LLM served by `trtllm-serve`, whose `/metrics` is JSON."""
 
 from autoscaler.engines import base
-from autoscaler.engines.base import Engine, names
+from autoscaler.engines.base import Engine, names, sum_and_count
 
 _GAUGES = {
     base.RUNNING: names("trtllm_", "num_requests_running"),
@@ -13,8 +13,8 @@ _COUNTERS = {
     base.GENERATION_TOKENS: names("trtllm_", "generation_tokens_total"),
     base.FINISHED: names("trtllm_", "request_success_total"),
     base.FIRST_TOKENS: names("trtllm_", "time_to_first_token_seconds_count"),
-    base.TPOT_SAMPLES: names("trtllm_", "time_per_output_token_seconds_count"),
-    base.TPOT_SECONDS: names("trtllm_", "time_per_output_token_seconds_sum"),
+    **sum_and_count(base.TPOT_SECONDS, base.TPOT_SAMPLES, "trtllm_time_per_output_token_seconds"),
+    **sum_and_count(base.E2E_SECONDS, base.E2E_SAMPLES, "trtllm_e2e_request_latency_seconds"),
 }
 
 TRTLLM = Engine(

@@ -1,9 +1,9 @@
 """vLLM from 0.5 on, served alone, under Ray's exporter or inside a Dynamo worker."""
 
 from autoscaler.engines import base
-from autoscaler.engines.base import Engine, names
+from autoscaler.engines.base import Engine, names, sum_and_count
 
-_TPOT = ("inter_token_latency_seconds", "time_per_output_token_seconds")
+_TPOT = ("vllm:inter_token_latency_seconds", "vllm:time_per_output_token_seconds")
 
 VLLM = Engine(
     name="vllm",
@@ -19,17 +19,19 @@ VLLM = Engine(
         base.PREEMPTIONS: names("vllm:num_preemptions", "_total", ""),
         base.FINISHED: names("vllm:request_success", "_total", ""),
         base.FIRST_TOKENS: names("vllm:", "time_to_first_token_seconds_count"),
-        base.TPOT_SAMPLES: names("vllm:", *(f"{name}_count" for name in _TPOT)),
-        base.TPOT_SECONDS: names("vllm:", *(f"{name}_sum" for name in _TPOT)),
+        **sum_and_count(base.TPOT_SECONDS, base.TPOT_SAMPLES, *_TPOT),
+        **sum_and_count(base.E2E_SECONDS, base.E2E_SAMPLES, "vllm:e2e_request_latency_seconds"),
     },
     histograms={
         base.TTFT: names("vllm:", "time_to_first_token_seconds"),
-        base.TPOT: names("vllm:", *_TPOT),
+        base.TPOT: names("", *_TPOT),
     },
     zero_until_used=frozenset(
         {base.FIRST_TOKENS, base.PROMPT_TOKENS, base.GENERATION_TOKENS, base.PREEMPTIONS}
     ),
     counts_every_step=True,
+    ttft_edges=(0.001, 0.005, 0.01, 0.02, 0.04, 0.06, 0.08, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10, 20, 40),
+    tpot_edges=(0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75, 1, 2.5, 5, 7.5, 10),
     advice=dict.fromkeys(
         (base.RUNNING, base.WAITING, base.KV_USAGE),
         "remove --disable-log-stats, or under Ray Serve set log_engine_metrics",

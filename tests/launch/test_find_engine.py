@@ -118,20 +118,35 @@ def test_a_switch_is_read_in_every_spelling(words, expected):
     ("container", "engine", "port", "path"),
     [
         (serve(), "vllm", 8000, "/metrics"),
-        (serve("--data-parallel-rpc-port", "5555", env=[{"name": "VLLM_PORT", "value": "9"}]), "vllm", 8000, "/metrics"),
+        (
+            serve("--data-parallel-rpc-port", "5555", env=[{"name": "VLLM_PORT", "value": "9"}]),
+            "vllm",
+            8000,
+            "/metrics",
+        ),
         (script("ray start --head --port=6379; vllm serve m --port 8100"), "vllm", 8100, "/metrics"),
         (script("vllm serve m --port $P") | {"ports": ports(web=8123)}, "vllm", 8123, "/metrics"),
         ({"command": ["python", "-m", "sglang.launch_server"]}, "sglang", 30000, "/metrics"),
         ({"image": "ghcr.io/huggingface/text-generation-inference:3"}, "tgi", 80, "/metrics"),
-        ({"command": ["text-generation-launcher"], "env": [{"name": "PORT", "value": "81"}]}, "tgi", 81, "/metrics"),
+        (
+            {"command": ["text-generation-launcher"], "env": [{"name": "PORT", "value": "81"}]},
+            "tgi",
+            81,
+            "/metrics",
+        ),
         ({"command": ["trtllm-serve", "m", "--port", "9000"]}, "trtllm", 9000, "/prometheus/metrics"),
         ({"command": ["tritonserver", "--http-port=7000"]}, "triton-trtllm", 8002, "/metrics"),
         ({"image": "ghcr.io/ggml-org/llama.cpp:server", "args": ["--metrics"]}, "llamacpp", 8080, "/metrics"),
-        ({"command": ["python3", "-m", "dynamo.vllm"], "ports": ports(system=8081)}, "dynamo", 8081, "/metrics"),
+        (
+            {"command": ["python3", "-m", "dynamo.vllm"], "ports": ports(system=8081)},
+            "dynamo",
+            8081,
+            "/metrics",
+        ),
         ({"command": ["./run", "--port", "7001"]}, None, 7001, "/metrics"),
         ({"ports": ports(grpc=7000, metrics=7002)}, None, 7002, "/metrics"),
     ],
-)  # fmt: skip
+)
 def test_each_engine_is_found_at_its_own_port_and_path(container, engine, port, path):
     launch = find_engine(pod(container))
     assert (launch.engine, launch.port, launch.path) == (engine, port, path)

@@ -1,0 +1,192 @@
+"""Turns one engine's successive pages into corrected figures."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from algorithms import Histogram, Signal
+from autoscaler.engines import base, multistep_evidence
+from autoscaler.engines.base import Engine, Series
+from autoscaler.engines.dynamo import DYNAMO
+from autoscaler.engines.layout import GROWTH, Figures, Rank, Selection, Tracker
+from autoscaler.engines.multistep import Skew, SkewFinder
+from autoscaler.engines.page import Keys, PageError, Scanner, require_whole_page
+from autoscaler.engines.registry import ENGINES, recognise, recognise_names
+from autoscaler.engines.vllm import VLLM
+from autoscaler.launch import EngineLaunch
+from autoscaler.resource import EngineSettings
+
+_PAGES_BETWEEN_RECOGNITIONS = 8
+_MAX_PENDING_HISTOGRAMS = 1024
+
+
+class Wants(NamedTuple):
+    """What a target needs beyond the usual signals."""
+
+    histograms: bool = False
+    series: tuple[tuple[str, Series], ...] = ()
+    """The user's own, by figure name."""
+    every_figure: bool = False
+
+
+@lru_cache(maxsize=256)
+def selection_for(engine: Engine | None, wants: Wants, may_be_skewed: bool) -> Selection:
+    figures = dict(engine.figures) if engine else {}
+    if may_be_skewed:
+        figures |= multistep_evidence.FIGURES
+    elif not wants.every_figure:
+        unused = {base.TPOT_SAMPLES, base.TPOT_SECONDS, *[base.FINISHED] * (engine is VLLM)}
+        figures = {figure: choices for figure, choices in figures.items() if figure not in unused}
+    figures |= {figure: (series,) for figure, series in wants.series}
+    histograms = engine.histograms if engine and wants.histograms else {}
+    return Selection(tuple(figures.items()), tuple(histograms.items()))
+
+
+def every_name(wants: Wants) -> frozenset[str]:
+    """What to ask for before it is known which engine will answer."""
+    return frozenset().union(
+        *(selection_for(engine, wants, engine is VLLM).names for engine in ENGINES.values())
+    )
+
+
+class EngineReader:
+    """One per pod. Pages come as text from a scrape, or as samples from Prometheus."""
+
+    def __init__(
+        self,
+        launch: EngineLaunch,
+        settings: EngineSettings,
+        wants: Wants,
+        *,
+        new_series_start_at_zero: bool = False,
+    ) -> None:
+        self.launch = launch
+        self.version: str | None = None
+        """As `/version` reports it."""
+        self.ranks: dict[Rank, Figures] = {}
+        """From the newest page: levels, and corrected counters per second."""
+        self.skew: Skew | None = None
+        self._settings = settings
+        self._wants = wants
+        self._starts_at_zero = new_series_start_at_zero
+        self._histograms: dict[tuple[str, Rank], Histogram] = {}
+        self._pages = 0
+        self._read_as(ENGINES.get(settings.type or ""))
+
+    @property
+    def wants_version(self) -> bool:
+        return self._finder is not None and not self._settings.version
+
+    @property
+    def page_waits_for_batch(self) -> bool:
+        return self.engine is not None and self.engine.page_waits_for_batch
+
+    @property
+    def correction(self) -> str:
+        """What is being corrected and why, or empty."""
+        factors = self._settings.corrections.factors
+        if not factors:
+            return str(self.skew or "")
+        plain = ", ".join(f"{name} x{factor:g}" for name, factor in factors.items())
+        return f"spec.engine.corrections: {plain}" + (f"; otherwise {self.skew}" if self.skew else "")
+
+    def explain_status(self, status: int) -> str:
+        if status in (401, 403):
+            return "no key is sent to pods: open the metrics path, or read it from Prometheus"
+        engine = ENGINES.get(self.launch.engine or "")
+        flag = self.launch.missing_metrics_flag or (
+            engine and engine.metrics_flag and f"--{engine.metrics_flag}"
+        )
+        return f"start the engine with {flag}" if flag and status in (404, 501) else ""
+
+    def read_page(self, page: bytes, time_seconds: float) -> None:
+        """Raises PageError, and then keeps the last reading."""
+        require_whole_page(page)
+        keys, values = self._scanner.scan(page) if self.engine else ((), [])
+        self._pages += 1
+        # The engine inside a Dynamo worker adds its series only once it has started.
+        is_due = self.engine is DYNAMO and self._pages % _PAGES_BETWEEN_RECOGNITIONS == 0
+        if (is_due or not keys) and not self._settings.type:
+            engine = recognise(page) if page.strip() else ENGINES.get(self.launch.engine or "")
+            if engine is None and not self._wants.series:
+                raise PageError("the page has no series of a known engine")
+            if engine is not self.engine:
+                self._read_as(engine)
+            keys, values = self._scanner.scan(page)
+        self._advance(keys, values, time_seconds)
+
+    def read_samples(self, keys: Keys, values: Sequence[float], time_seconds: float) -> None:
+        if not self._settings.type and keys != self.tracker.layout.keys:
+            engine = recognise_names(keys)
+            if engine is not self.engine:
+                self._read_as(engine)
+        self._advance(keys, values, time_seconds)
+
+    def take_histograms(self) -> Mapping[tuple[str, Rank], Histogram]:
+        """Corrected, and since the last call."""
+        taken, self._histograms = self._histograms, {}
+        return taken
+
+    def _read_as(self, engine: Engine | None) -> None:
+        self.engine = engine
+        may_be_skewed = engine is VLLM and self._settings.corrections.multi_step
+        self._finder = SkewFinder(self.launch, self._settings) if may_be_skewed else None
+        self.skew = None
+        selection = selection_for(engine, self._wants, may_be_skewed)
+        self._scanner = Scanner(selection.names)
+        self.tracker = Tracker(selection, new_series_start_at_zero=self._starts_at_zero)
+
+    def _advance(self, keys: Keys, values: Sequence[float], time_seconds: float) -> None:
+        tracker = self.tracker
+        tracker.advance(keys, values, time_seconds)
+        self.ranks = tracker.figures()
+        if self._finder:
+            self._review_skew(self._finder)
+        if self.engine and not self.engine.zero_until_used <= tracker.layout.found:
+            self._fill_unused(self.engine)
+        if self.skew and Signal.GENERATION_TOKEN_RATE not in self._settings.corrections.factors:
+            for figures in self.ranks.values():
+                tokens = self.skew.generation_tokens(figures)
+                if tokens is not None:
+                    figures[base.GENERATION_TOKENS] = tokens
+                elif figures.get(base.GENERATION_TOKENS):  # Nothing booked is nothing made, whatever N.
+                    del figures[base.GENERATION_TOKENS]
+        if self._wants.histograms and tracker.changes is not None:
+            for name, rank, histogram in tracker.layout.histograms(tracker.changes):
+                self._keep(name, rank, histogram)
+
+    def _review_skew(self, finder: SkewFinder) -> None:
+        layout = self.tracker.layout
+        if layout.numbers_its_engines or multistep_evidence.IS_V1 in layout.found:
+            # The V1 engine has no multi-step scheduling, so its evidence need not be scanned.
+            self._finder = self.skew = None
+            self._scanner = Scanner(selection_for(VLLM, self._wants, False).names)
+        else:
+            self.skew = finder.review(layout.totals(self.tracker.values), self.version)
+
+    def _fill_unused(self, engine: Engine) -> None:
+        """A series that is created on first use is zero if the engine is idle, and else unknown."""
+        found = self.tracker.layout.found
+        if base.RUNNING not in found and base.RUNNING not in engine.zero_until_used:
+            return
+        if any(figures.get(base.RUNNING) for figures in self.ranks.values()):
+            return
+        figures = self.ranks.setdefault(next(iter(self.ranks), ()), {})
+        has_rates = self.tracker.changes is not None
+        for figure in engine.zero_until_used - found:
+            if figure in GROWTH:
+                figures[figure] = 0.0
+            if has_rates:
+                figures[GROWTH.get(figure, figure)] = 0.0
+
+    def _keep(self, name: str, rank: Rank, reported: Histogram) -> None:
+        histogram: Histogram | None = reported
+        if factor := self._settings.corrections.factors.get(name):
+            edges = tuple(edge * factor for edge in reported.edges_seconds)
+            histogram = Histogram(edges, reported.counts, reported.sum_seconds * factor)
+        elif self.skew:
+            histogram = self.skew.histogram(name, reported)
+        if histogram and (earlier := self._histograms.get((name, rank))):
+            histogram = Histogram.merged([earlier, histogram])
+        if histogram and len(self._histograms) < _MAX_PENDING_HISTOGRAMS:
+            self._histograms[name, rank] = histogram

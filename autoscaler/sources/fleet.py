@@ -1,0 +1,221 @@
+"""One autoscaler's source: polls its pods or Prometheus, and gives one reading per unit."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+
+from algorithms import Histogram, Signal
+from autoscaler.engines import base
+from autoscaler.engines.base import Series
+from autoscaler.engines.layout import Figures
+from autoscaler.engines.reader import EngineReader, Wants, every_name
+from autoscaler.engines.signals import ENGINE_SIGNALS, signals_from, why_missing
+from autoscaler.launch import find_engine
+from autoscaler.launch.find import USUAL_PORT
+from autoscaler.pods import Pod
+from autoscaler.resource import AutoscalerSpec
+from autoscaler.sources.base import Readings, UnitReading
+from autoscaler.sources.connections import Connections
+from autoscaler.sources.front_door import FrontDoor
+from autoscaler.sources.http import pod_url
+from autoscaler.sources.polling import Poll, refresh
+from autoscaler.sources.probes import Freshness, Probe, Probes
+from autoscaler.sources.prometheus import GPU_SERIES, GpuQuery, UserQuery, mean_over_gpus
+from autoscaler.sources.units import EngineProbe, has_work, serve_replicas, unit_figures, unit_histograms
+from autoscaler.workloads.base import Fleet
+
+_GONE_PODS_REMEMBERED = 256
+_MAX_REPLICAS_A_HOST = 256
+_KEPT_EACH_TICK = 0.99
+"""The weight of the past in the mean duration of requests."""
+
+
+class FleetSource:
+    def __init__(
+        self, shared: Connections, namespace: str, spec: AutoscalerSpec, *, all_signals: bool
+    ) -> None:
+        self._shared = shared
+        self._namespace = namespace
+        self._spec = spec
+        self._factors = spec.engine.corrections.factors
+        self._queries: dict[str, UserQuery] = {}
+        self._gpus: dict[str, GpuQuery] = {}
+        self._own_figures: dict[str, str] = {}
+        own_series = []
+        for index, metric in enumerate(spec.metrics):
+            field = f"spec.metrics[{index}]"
+            if metric.query:
+                self._queries[metric.key] = shared.user_query(metric.query, f"{field}.query")
+            elif metric.series:
+                figure = metric.key + ("_total" if metric.series.type == "counter" else "")
+                self._own_figures[metric.key] = figure
+                own_series.append((figure, Series(metric.series.name, tuple(metric.series.labels.items()))))
+            elif metric.key in GPU_SERIES:
+                prometheus = shared.prometheus_for(f"{field}: {metric.key}")
+                self._gpus[metric.key] = GpuQuery(prometheus, metric.key, namespace, shared.clock)
+        self._wants = Wants(histograms=all_signals or spec.slo is not None, series=tuple(own_series))
+        self._engines = Probes(self._engine_probe)
+        self._feed = shared.feed(namespace, every_name(self._wants)) if spec.source == "prometheus" else None
+        self._door = (
+            FrontDoor(shared, namespace, spec, spec.scale_to_zero.wake_on) if spec.scale_to_zero else None
+        )
+        self._pod_names: set[str] = set()
+        self._gone_pods: deque[str] = deque(maxlen=_GONE_PODS_REMEMBERED)
+        self._request_seconds = self._requests = 0.0
+
+    def close(self) -> None:
+        for poll in self._polls():
+            poll.cancel()
+
+    async def read(self, fleet: Fleet, front_door_pods: Sequence[Pod]) -> Readings:
+        self._follow(fleet, front_door_pods)
+        polls = self._polls()
+        await refresh(polls, self._spec.interval_seconds)
+
+        now = self._shared.clock()
+        histograms: dict[str, list[Histogram]] = {base.TTFT: [], base.TPOT: []}
+        self._request_seconds *= _KEPT_EACH_TICK
+        self._requests *= _KEPT_EACH_TICK
+        units: dict[str, UnitReading] = {}
+        pods_of: dict[str, Sequence[Pod]] = {}
+        if fleet.replica_hosts is None:
+            for member in fleet.members:
+                units[member.name], pods_of[member.name] = self._unit(member.engine_pods, now), member.pods
+            groups = [member.engine_pods for member in fleet.members]
+        else:
+            for probe in self._engines:
+                for name, figures in list(serve_replicas(probe, fleet.replica_models).items())[
+                    :_MAX_REPLICAS_A_HOST
+                ]:
+                    if name not in units or not units[name].answered:
+                        units[name], pods_of[name] = self._unit([probe.pod], now, figures), [probe.pod]
+            groups = [fleet.replica_hosts]
+        if self._wants.histograms:
+            for pods in groups:
+                for name, histogram in unit_histograms(
+                    filter(None, map(self._engines.get, pods)), fleet.replica_models
+                ):
+                    histograms[name].append(histogram)
+        self._add_gpu_signals(units, pods_of)
+
+        totals = self._query_totals()
+        missing = self._missing(units, totals)
+        waiting = None
+        if self._door:
+            in_engines = sum(unit.signals.get(Signal.REQUESTS_WAITING, 0.0) for unit in units.values())
+            waiting, trouble = self._door.waiting(now, in_engines)
+            missing |= {"wakeOn": trouble} if waiting is None else {}
+        return Readings(
+            units,
+            totals,
+            ttft=Histogram.merged(histograms[base.TTFT]),
+            tpot=Histogram.merged(histograms[base.TPOT]),
+            mean_request_seconds=self._request_seconds / self._requests if self._requests > 1e-9 else None,
+            front_door_waiting=waiting,
+            missing=missing,
+            failed_scrapes=sum([_failures_that_count(poll) for poll in polls if poll.failures]),
+        )
+
+    def _follow(self, fleet: Fleet, front_door_pods: Sequence[Pod]) -> None:
+        pods = fleet.replica_hosts or [pod for member in fleet.members for pod in member.engine_pods]
+        self._engines.follow(pod for pod in pods if pod.namespace in (self._namespace, ""))
+        if self._feed:
+            self._feed.probes = list(self._engines)
+        if self._door:
+            self._door.follow([pod for pod in front_door_pods if pod.namespace in (self._namespace, "")])
+        if self._queries or self._gpus:
+            names = {pod.name for pod in fleet.replica_hosts or ()}
+            names.update(pod.name for member in fleet.members for pod in member.pods)
+            self._gone_pods.extend(self._pod_names - names)
+            self._pod_names = names
+            for query in self._gpus.values():
+                query.pod_names = names
+
+    def _polls(self) -> list[Poll]:
+        polls: list[Poll] = [self._feed] if self._feed else list(self._engines)
+        polls += [*self._queries.values(), *self._gpus.values()]
+        return polls + (self._door.polls() if self._door else [])
+
+    def _engine_probe(self, pod: Pod) -> EngineProbe:
+        launch = find_engine(pod, self._spec.engine)
+        url = pod_url(launch.scheme, pod.ip or "", launch.port or USUAL_PORT, launch.path)
+        reader = EngineReader(launch, self._spec.engine, self._wants)
+        return Probe(pod, reader, url, self._shared.fetcher, self._shared.clock)
+
+    def _unit(self, pods: Sequence[Pod], now: float, figures: Figures | None = None) -> UnitReading:
+        """A late page leaves its last reading standing, unless that was idle: late means busy."""
+        usable: list[EngineProbe] = []
+        error = "" if pods else "it has no engine pod"
+        is_late = False
+        for pod in pods:
+            probe = self._engines.get(pod)
+            state = probe.freshness(now, self._spec.interval_seconds) if probe else Freshness.NONE
+            if probe and state is not Freshness.NONE:
+                usable.append(probe)
+                is_late = is_late or state is not Freshness.FRESH
+            if not error and state in (Freshness.NONE, Freshness.OVERDUE):
+                feed_error = self._feed.error if self._feed else ""
+                error = f"{pod.name}: {feed_error or (probe.trouble() if probe else 'is not Ready')}"
+        if not usable:
+            return UnitReading({}, answered=False, error=error)
+
+        figures = unit_figures(usable) if figures is None else figures
+        signals = {} if is_late and not has_work(figures) else self._signals(figures)
+        self._request_seconds += figures.get(base.E2E_SECONDS, 0.0)
+        self._requests += figures.get(base.E2E_SAMPLES, 0.0)
+        reader = usable[0].reader
+        return UnitReading(
+            signals,
+            answered=not error,
+            age_seconds=max(0.0, now - min([probe.read_at_seconds or now for probe in usable])),
+            engine=reader.engine.name if reader.engine else "",
+            error=error,
+            correction=reader.correction,
+            counts_each_step=bool(reader.engine and reader.engine.counts_every_step),
+        )
+
+    def _signals(self, figures: Figures) -> dict[str, float]:
+        signals = signals_from(figures, self._factors)
+        for key, figure in self._own_figures.items():
+            if figure in figures:
+                signals[key] = figures[figure]
+        return signals
+
+    def _add_gpu_signals(self, units: dict[str, UnitReading], pods_of: Mapping[str, Sequence[Pod]]) -> None:
+        for signal, query in self._gpus.items():
+            by_pod = query.by_pod(self._spec.interval_seconds)
+            for name, unit in units.items():
+                # Loading a model keeps a GPU busy too, and is no demand.
+                if unit.answered and (mean := mean_over_gpus(by_pod, pods_of[name])) is not None:
+                    value = mean * self._factors.get(signal, 1.0)
+                    units[name] = unit._replace(signals={**unit.signals, signal: value})
+
+    def _query_totals(self) -> dict[str, float]:
+        if not self._queries:
+            return {}
+        gone = set(self._gone_pods) - self._pod_names
+        totals = {key: query.total(self._spec.interval_seconds, gone) for key, query in self._queries.items()}
+        return {key: total for key, total in totals.items() if total is not None}
+
+    def _missing(self, units: Mapping[str, UnitReading], totals: Mapping[str, float]) -> dict[str, str]:
+        missing = {key: query.trouble() for key, query in self._queries.items() if key not in totals}
+        for metric in self._spec.metrics:
+            key = metric.key
+            if metric.query or not units or any(key in unit.signals for unit in units.values()):
+                continue
+            probe = next((each for each in self._engines if each.read_at_seconds is not None), None)
+            if probe is None or not any(unit.answered for unit in units.values()):
+                missing[key] = next(unit.error for unit in units.values() if not unit.answered)
+            elif key in self._gpus:
+                missing[key] = self._gpus[key].trouble()
+            elif key in ENGINE_SIGNALS:
+                missing[key] = why_missing(key, probe.reader)
+            else:
+                is_there = self._own_figures[key] in probe.reader.tracker.layout.found
+                missing[key] = "it has no usable value yet" if is_there else f"looked for {key}"
+        return missing
+
+
+def _failures_that_count(poll: Poll) -> int:
+    """An engine that is shutting down or restarting is expected not to answer."""
+    failures = poll.take_failures()
+    return 0 if isinstance(poll, Probe) and (poll.pod.terminating or not poll.pod.ready) else failures

@@ -1,0 +1,146 @@
+"""A probe holds the newest reading of one pod, wherever its samples come from."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import Enum, auto
+from typing import Generic, Protocol, TypeVar
+
+from yarl import URL
+
+from autoscaler.engines.page import Keys, PageError
+from autoscaler.pods import Pod
+from autoscaler.sources.http import PageFetcher, StatusError
+from autoscaler.sources.polling import Poll
+
+Clock = Callable[[], float]
+
+_SHORTEST_FRESHNESS_SECONDS = 2.0
+_VERSION_ATTEMPTS = 3
+
+
+class Reader(Protocol):
+    version: str | None
+
+    @property
+    def wants_version(self) -> bool: ...
+
+    def read_page(self, page: bytes, time_seconds: float) -> None: ...
+
+    def read_samples(self, keys: Keys, values: Sequence[float], time_seconds: float) -> None: ...
+
+    def explain_status(self, status: int) -> str:
+        """What the operator can do about this HTTP status, or empty."""
+
+    @property
+    def page_waits_for_batch(self) -> bool: ...
+
+
+R = TypeVar("R", bound=Reader)
+
+
+class Freshness(Enum):
+    FRESH = auto()
+    SLOW = auto()
+    """The next page is late, from an engine that is known to be late when busy."""
+    OVERDUE = auto()
+    """The next page is late, and may never come."""
+    NONE = auto()
+
+
+class Probe(Poll, Generic[R]):
+    """Scrapes its pod when polled. Under a Prometheus source it is fed instead."""
+
+    def __init__(
+        self, pod: Pod, reader: R, url: URL, fetcher: PageFetcher, clock: Clock = time.monotonic
+    ) -> None:
+        super().__init__()
+        self.pod = pod
+        self.reader = reader
+        self.url = url
+        self.read_at_seconds: float | None = None
+        self.fresh_for_seconds = 0.0
+        """Beyond the usual few ticks, for readings that come less often than the ticks do."""
+        self._fetcher = fetcher
+        self._clock = clock
+        self._version_attempts = 0
+
+    async def attempt(self) -> None:
+        try:
+            page = await self._fetcher.page(self.url)
+        except StatusError as error:
+            advice = self.reader.explain_status(error.status)
+            raise PageError(f"{error}; {advice}" if advice else str(error)) from None
+        now = self._clock()
+        self.reader.read_page(page, now)
+        self.read_at_seconds = now
+        if self._version_attempts < _VERSION_ATTEMPTS and self.reader.wants_version:
+            self.reader.version = await self._fetcher.version(self.url)
+            self._version_attempts += _VERSION_ATTEMPTS if self.reader.version else 1
+
+    def freshness(self, now_seconds: float, interval_seconds: float) -> Freshness:
+        if self.read_at_seconds is None:
+            return Freshness.NONE
+        age_seconds = now_seconds - self.read_at_seconds
+        usual_seconds = max(2.5 * interval_seconds, _SHORTEST_FRESHNESS_SECONDS)
+        if age_seconds <= usual_seconds + self.fresh_for_seconds:
+            return Freshness.FRESH
+        if self.error or not self.in_flight or age_seconds > usual_seconds + self._fetcher.timeout_seconds:
+            return Freshness.NONE
+        is_expected = self.reader.page_waits_for_batch or age_seconds <= usual_seconds + 2 * self.took_seconds
+        return Freshness.SLOW if is_expected else Freshness.OVERDUE
+
+    def trouble(self) -> str:
+        """Why there is no fresh reading, in words that stay the same so that the status does."""
+        if self.error:
+            return self.error
+        if self.read_at_seconds is None:
+            return "has not answered yet"
+        return "has stopped answering"
+
+
+class Probes(Generic[R]):
+    """The probes of a changing set of pods. A pod that is gone takes its readings with it."""
+
+    def __init__(self, new_probe: Callable[[Pod], Probe[R]]) -> None:
+        self._new_probe = new_probe
+        self._by_pod: dict[str, Probe[R]] = {}
+
+    def __iter__(self) -> Iterator[Probe[R]]:
+        return iter(self._by_pod.values())
+
+    def get(self, pod: Pod) -> Probe[R] | None:
+        return self._by_pod.get(pod.name)
+
+    def follow(self, pods: Iterable[Pod]) -> None:
+        """A pod is followed from when it is Ready, and through any later spell of not being so."""
+        before, self._by_pod = self._by_pod, {}
+        for pod in pods:
+            probe = before.pop(pod.name, None)
+            if probe and probe.pod is not pod and not _is_same_server(probe.pod, pod):
+                probe.cancel()
+                probe = None
+            if probe:
+                probe.pod = pod
+            elif _may_serve(pod) and pod.name not in self._by_pod:
+                probe = self._new_probe(pod)
+            if probe:
+                self._by_pod[pod.name] = probe
+        for probe in before.values():
+            probe.cancel()
+
+
+def _may_serve(pod: Pod) -> bool:
+    return bool(pod.ip) and (pod.ready or pod.terminating) and not _has_ended(pod)
+
+
+def _has_ended(pod: Pod) -> bool:
+    """Its address may then belong to another pod already."""
+    return pod.phase in ("Succeeded", "Failed")
+
+
+def _is_same_server(before: Pod, now: Pod) -> bool:
+    return not _has_ended(now) and (before.uid, before.ip, before.containers) == (
+        now.uid,
+        now.ip,
+        now.containers,
+    )

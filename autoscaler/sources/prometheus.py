@@ -1,0 +1,240 @@
+"""Readings through Prometheus: pods' raw samples, DCGM's GPU series, and users' own queries."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import pairwise
+from statistics import fmean
+from typing import Any
+
+from algorithms import Signal
+from algorithms.observation import is_reading
+from autoscaler.engines.page import PageError
+from autoscaler.pods import Pod
+from autoscaler.sources.polling import Poll
+from autoscaler.sources.probes import Clock, Probe
+from autoscaler.sources.promql import (
+    JsonSeries,
+    PodLabels,
+    Prometheus,
+    by_pod_and_target,
+    names_matcher,
+    pages_by_time,
+    pods_matcher,
+)
+
+MAX_SAMPLE_AGE_SECONDS = 150.0
+"""Two scrapes at Prometheus's default interval of a minute, and a little."""
+# A sample is stamped when its scrape starts, and can be stored a scrape timeout later.
+_LATE_ARRIVAL_SECONDS = 30.0
+
+GPU_SERIES = {
+    Signal.GPU_UTILIZATION.value: ("DCGM_FI_DEV_GPU_UTIL", 0.01),
+    Signal.SM_ACTIVE.value: ("DCGM_FI_PROF_SM_ACTIVE", 1.0),
+}
+# Unless Prometheus honours labels, `pod` is the exporter's own and the workload is `exported_pod`.
+_GPU_POD_LABELS = (
+    PodLabels("exported_pod", "exported_namespace"),
+    PodLabels("pod_name", "pod_namespace"),
+    PodLabels("pod", "namespace"),
+)
+
+
+class _Progress:
+    """How far one pod's samples have been read, and from which of its targets."""
+
+    def __init__(self) -> None:
+        self.target: tuple[str, ...] = ()
+        self.unix_seconds = 0.0
+        self.spacing_seconds = 0.0
+
+
+class SampleFeed(Poll):
+    """Hands each probe the pages that Prometheus scraped from its pod, in two queries a tick.
+
+    Raw samples carry their own times, so a series that has stopped is seen to have stopped,
+    and rates and corrections come from the same code as for a direct scrape.
+    """
+
+    def __init__(
+        self, prometheus: Prometheus, labels: PodLabels, namespace: str, names: Iterable[str], clock: Clock
+    ) -> None:
+        super().__init__()
+        self.probes: Sequence[Probe[Any]] = ()
+        self._prometheus = prometheus
+        self._labels = labels
+        self._namespace = namespace
+        self._names = names_matcher([*names, "up"])
+        self._clock = clock
+        self._progress: dict[Probe[Any], _Progress] = {}
+        self._asked_at_seconds = -math.inf
+
+    async def attempt(self) -> None:
+        probes = self.probes
+        is_all_known = all(probe in self._progress for probe in probes)
+        if not probes:
+            self._progress = {}
+            return
+        started = self._clock()
+        unread_seconds = (
+            started - self._asked_at_seconds + _LATE_ARRIVAL_SECONDS if is_all_known else math.inf
+        )
+        window = f"[{math.ceil(min(unread_seconds, MAX_SAMPLE_AGE_SECONDS))}s]"
+        pods = pods_matcher(self._labels, self._namespace, [probe.pod.name for probe in probes])
+
+        def ask() -> tuple[float, float, list[JsonSeries]]:
+            now = self._prometheus.now_unix_seconds()
+            return now, self._clock(), self._prometheus.query(f"{{{self._names},{pods}}}{window}", now)
+
+        now_unix_seconds, now_seconds, series = await self._prometheus.in_thread(ask)
+        self._asked_at_seconds = started
+        self._progress = {probe: self._progress.get(probe) or _Progress() for probe in probes}
+        by_pod = by_pod_and_target(series, self._labels.pod)
+        for probe, progress in self._progress.items():
+            self._feed(probe, progress, by_pod.get(probe.pod.name, {}), now_seconds - now_unix_seconds)
+
+    def _feed(
+        self,
+        probe: Probe[Any],
+        progress: _Progress,
+        targets: Mapping[tuple[str, ...], list[JsonSeries]],
+        clock_offset_seconds: float,
+    ) -> None:
+        # StatefulSets and LeaderWorkerSets use a name again, so older samples are another pod's.
+        since = max(progress.unix_seconds, probe.pod.created_unix_seconds)
+        pages = {
+            target: pages_by_time(
+                _newer(each, since) for each in series if each["metric"]["__name__"] != "up"
+            )
+            for target, series in targets.items()
+        }
+        is_current = self._clock() - (probe.read_at_seconds or -math.inf) < probe.fresh_for_seconds
+        if not pages.get(progress.target) and not is_current and any(pages.values()):
+            progress.target = max(
+                pages, key=lambda target: [(when, len(keys)) for when, keys, _ in pages[target][-1:]]
+            )
+        new_pages = pages.get(progress.target, [])
+        for unix_seconds, keys, values in new_pages:
+            probe.reader.read_samples(keys, values, unix_seconds)
+        if new_pages:
+            times = [*filter(None, [progress.unix_seconds]), *(when for when, _, _ in new_pages)]
+            gaps = [later - earlier for earlier, later in pairwise(times)]
+            progress.unix_seconds, progress.spacing_seconds = times[-1], min(gaps, default=0.0)
+            probe.read_at_seconds = times[-1] + clock_offset_seconds
+            probe.fresh_for_seconds = min(2 * progress.spacing_seconds or math.inf, MAX_SAMPLE_AGE_SECONDS)
+        ups = [
+            each["values"][-1]
+            for each in targets.get(progress.target, [each for series in targets.values() for each in series])
+            if each["metric"]["__name__"] == "up" and each["values"][-1][0] > progress.unix_seconds
+        ]
+        if ups and all(float(value) == 0 for _, value in ups):
+            probe.error, probe.fresh_for_seconds = "Prometheus cannot scrape it", 0.0
+        elif probe.read_at_seconds is None:
+            probe.error = (
+                f'Prometheus has no recent series of the engine with {self._labels.pod}="{probe.pod.name}"'
+            )
+        else:
+            probe.error = ""
+
+
+def _newer(series: JsonSeries, unix_seconds: float) -> JsonSeries:
+    return {
+        "metric": series["metric"],
+        "values": [point for point in series["values"] if point[0] > unix_seconds],
+    }
+
+
+class _Answer(Poll):
+    """A query whose answer is only good for a few ticks."""
+
+    def __init__(self, prometheus: Prometheus, clock: Clock) -> None:
+        super().__init__()
+        self._prometheus = prometheus
+        self._clock = clock
+        self._result: list[Any] = []
+        self._answered_at_seconds = -math.inf
+
+    async def _ask(self, promql: str) -> None:
+        self._result = await self._prometheus.in_thread(lambda: self._prometheus.query(promql))
+        self._answered_at_seconds = self._clock()
+
+    def _fresh_result(self, interval_seconds: float) -> list[Any]:
+        allowed_seconds = max(2.5 * interval_seconds, 2.0) + (0.0 if self.error else self.took_seconds)
+        return self._result if self._clock() - self._answered_at_seconds <= allowed_seconds else []
+
+
+class UserQuery(_Answer):
+    """PromQL for a total. The series that it returns are added up."""
+
+    def __init__(self, prometheus: Prometheus, promql: str, pod_label: str, clock: Clock) -> None:
+        super().__init__(prometheus, clock)
+        self._promql = promql
+        self._pod_label = pod_label
+
+    async def attempt(self) -> None:
+        await self._ask(self._promql)
+        if any(isinstance(each, dict) and "value" not in each for each in self._result):
+            self._result = []
+            raise PageError("the query returns a range or a native histogram, not a number")
+
+    def total(self, interval_seconds: float, gone_pods: Collection[str] = ()) -> float | None:
+        result = self._fresh_result(interval_seconds)
+        if result and not isinstance(result[0], dict):
+            result = [{"metric": {}, "value": result}]
+        values = [
+            _number(each["value"][1])
+            for each in result
+            if each["metric"].get(self._pod_label) not in gone_pods
+        ]
+        known = [value for value in values if is_reading(value)]
+        return sum(known) if known else None
+
+    def trouble(self) -> str:
+        if self.error or self.in_flight:
+            return self.error or "Prometheus has not answered yet"
+        return "the query returned no series, or none with a number of at least 0"
+
+
+class GpuQuery(_Answer):
+    """One of DCGM's series, for every GPU of a fleet."""
+
+    def __init__(self, prometheus: Prometheus, signal: str, namespace: str, clock: Clock) -> None:
+        super().__init__(prometheus, clock)
+        self.pod_names: Collection[str] = ()
+        self._series, self._scale = GPU_SERIES[signal]
+        self._namespace = namespace
+
+    async def attempt(self) -> None:
+        if self.pod_names:
+            # An instant selector honours staleness, so a card's last owner is not reported.
+            matchers = (pods_matcher(labels, self._namespace, self.pod_names) for labels in _GPU_POD_LABELS)
+            series = " or ".join(f"{self._series}{{{matcher}}}" for matcher in matchers)
+            await self._ask(series)
+
+    def by_pod(self, interval_seconds: float) -> dict[str, dict[tuple[str, ...], float]]:
+        pods: dict[str, dict[tuple[str, ...], float]] = {}
+        for each in self._fresh_result(interval_seconds):
+            labels, value = each["metric"], _number(each["value"][1]) * self._scale
+            owner = next((names for names in _GPU_POD_LABELS if names.pod in labels), None)
+            # DCGM reports a huge number for a field that a card does not support.
+            if owner and labels.get(owner.namespace) == self._namespace and 0 <= value <= 1:
+                card = tuple(labels.get(name, "") for name in ("UUID", "gpu", "GPU_I_ID"))
+                pods.setdefault(labels[owner.pod], {})[card] = value
+        return pods
+
+    def trouble(self) -> str:
+        advice = "; it is off in dcgm-exporter's default counters" if "PROF" in self._series else ""
+        return self.error or f"looked for {self._series} with the pods' names in Prometheus{advice}"
+
+
+def mean_over_gpus(
+    by_pod: Mapping[str, Mapping[tuple[str, ...], float]], pods: Iterable[Pod]
+) -> float | None:
+    values = [value for pod in pods for value in by_pod.get(pod.name, {}).values()]
+    return fmean(values) if values else None
+
+
+def _number(text: object) -> float:
+    try:
+        return float(str(text))
+    except ValueError:
+        return math.nan
