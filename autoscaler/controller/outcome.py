@@ -1,7 +1,7 @@
 """Everything that one tick found out and did, for status, events and metrics to report."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from algorithms import Decision
 from autoscaler.cluster import Problem
@@ -20,6 +20,14 @@ class Condition(NamedTuple):
     """Worth a Warning event when it begins."""
 
 
+class Event(NamedTuple):
+    """Something that happened once, where a condition is something that lasts."""
+
+    severity: Literal["Normal", "Warning"]
+    reason: str
+    message: str
+
+
 @dataclass(slots=True)
 class Outcome:
     """Filled in as the tick goes on. A Problem ends it early and leaves the rest empty."""
@@ -32,3 +40,4 @@ class Outcome:
     rivals: Rivals = field(default_factory=Rivals)
     undone: str = ""
     more_conditions: list[Condition] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
