@@ -1,0 +1,150 @@
+"""The real etcd, API server, controller manager and scheduler, on loopback."""
+
+import http.client
+import json
+import secrets
+import time
+from pathlib import Path
+
+from simulator.sandbox.credentials import write_certificate, write_key, write_kubeconfig
+from simulator.sandbox.errors import SandboxError
+from simulator.sandbox.processes import Process, free_port
+from simulator.sandbox.programs import find_program
+
+# Only what workloads need. The node lifecycle controller would evict pods from stand-in nodes.
+CONTROLLERS = (
+    "clusterrole-aggregation",
+    "daemonset",
+    "deployment",
+    "disruption",
+    "garbagecollector",
+    "namespace",
+    "replicaset",
+    "resourcequota",
+    "serviceaccount",
+    "statefulset",
+)
+PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+START_TIMEOUT_SECONDS = 180
+
+
+class ControlPlane:
+    def __init__(self, directory: Path) -> None:
+        self._programs = {name: find_program(name) for name in PROGRAMS}
+        self._directory = directory
+        self._processes: dict[str, Process] = {}
+        self._etcd_url = f"http://127.0.0.1:{free_port()}"
+        self.port = free_port()
+        self.url = f"https://127.0.0.1:{self.port}"
+        self.certificate = write_certificate(directory / "server")
+        self.admin_token = secrets.token_hex(16)
+        self.kubeconfig = write_kubeconfig(
+            directory / "kubeconfig",
+            server=self.url,
+            certificate=self.certificate,
+            token=self.admin_token,
+        )
+        write_key(directory / "service-accounts.key")
+        (directory / "tokens.csv").write_text(f"{self.admin_token},admin,admin,system:masters\n")
+
+    def start_etcd(self) -> None:
+        peer_url = f"http://127.0.0.1:{free_port()}"
+        self._start(
+            "etcd",
+            f"--data-dir={self._directory / 'etcd'}",
+            f"--listen-client-urls={self._etcd_url}",
+            f"--advertise-client-urls={self._etcd_url}",
+            f"--listen-peer-urls={peer_url}",
+            f"--initial-advertise-peer-urls={peer_url}",
+            f"--initial-cluster=default={peer_url}",
+            "--unsafe-no-fsync",
+        )
+
+    def start_api_server(self) -> None:
+        """Start the API server, or start it again after a kill, and wait until it is ready."""
+        signing_key = self._directory / "service-accounts.key"
+        self._start(
+            "kube-apiserver",
+            f"--etcd-servers={self._etcd_url}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            f"--secure-port={self.port}",
+            f"--tls-cert-file={self.certificate.path}",
+            f"--tls-private-key-file={self.certificate.key_path}",
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=127.255.0.0/20",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            f"--service-account-key-file={signing_key}",
+            f"--service-account-signing-key-file={signing_key}",
+            f"--token-auth-file={self._directory / 'tokens.csv'}",
+            "--authorization-mode=RBAC",
+            "--allow-privileged",
+            # No container mounts a token here, and no kubelet would lift a not-ready taint.
+            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            "--enable-priority-and-fairness=false",
+            "--profiling=false",
+        )
+        deadline = time.monotonic() + START_TIMEOUT_SECONDS
+        while not self._is_ready():
+            self.raise_if_exited()
+            if time.monotonic() > deadline:
+                log = self._processes["kube-apiserver"].log_tail()
+                raise SandboxError(f"kube-apiserver did not become ready:\n{log}")
+            time.sleep(0.2)
+
+    def kill_api_server(self) -> None:
+        self._processes.pop("kube-apiserver").kill()
+
+    def start_controllers(self) -> None:
+        """Call this after installing CRDs: the garbage collector is slow to notice new kinds."""
+        self._start(
+            "kube-controller-manager",
+            f"--kubeconfig={self.kubeconfig}",
+            f"--controllers={','.join(CONTROLLERS)}",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kube-api-qps=500",
+            "--kube-api-burst=1000",
+        )
+        config = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": str(self.kubeconfig), "qps": 500, "burst": 1000},
+            "leaderElection": {"leaderElect": False},
+            "podMaxBackoffSeconds": 2,
+            # Pods that ask for Volcano are placed too, though without gangs or queues.
+            "profiles": [{"schedulerName": name} for name in ("default-scheduler", "volcano")],
+        }
+        config_path = self._directory / "scheduler.json"
+        config_path.write_text(json.dumps(config))
+        self._start("kube-scheduler", f"--config={config_path}", "--secure-port=0")
+
+    def raise_if_exited(self) -> None:
+        for name, process in self._processes.items():
+            if process.exit_code is not None:
+                raise SandboxError(f"{name} exited with {process.exit_code}:\n{process.log_tail()}")
+
+    def stop(self) -> None:
+        # Their data is thrown away, so a graceful stop would only keep the user waiting.
+        while self._processes:
+            self._processes.popitem()[1].kill()
+
+    def _start(self, name: str, *flags: str) -> None:
+        self._processes[name] = Process(
+            [self._programs[name], *flags],
+            self._directory / f"{name}.log",
+            {"GOGC": "200"},  # Fewer collections: start-up takes much less CPU.
+        )
+
+    def _is_ready(self) -> bool:
+        connection = http.client.HTTPSConnection(
+            "127.0.0.1", self.port, timeout=5, context=self.certificate.client_context()
+        )
+        try:
+            headers = {"Authorization": f"Bearer {self.admin_token}"}
+            connection.request("GET", "/readyz", headers=headers)
+            return connection.getresponse().status == 200
+        except (OSError, http.client.HTTPException):
+            return False
+        finally:
+            connection.close()

@@ -1,0 +1,114 @@
+"""CRDs for the workload kinds: the real ones from a folder, and small ones for the rest."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from algorithms import InputError
+from algorithms.inputs.documents import MAX_DOCUMENT_BYTES, decode_text
+from simulator.sandbox.api import Api
+from simulator.sandbox.errors import ApiError, SandboxError
+from simulator.sandbox.objects import Json
+
+_PATH = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+_IS_CRD = re.compile(r"""\bkind["']?\s*:\s*["']?CustomResourceDefinition\b""")
+
+
+@dataclass(frozen=True)
+class SmallCrd:
+    """A kind with the real names and subresources, and a schema that accepts anything."""
+
+    api_version: str
+    kind: str
+    selector_field: str | None = None  # Only kinds with /scale have one.
+    short_names: tuple[str, ...] = ()
+
+    def definition(self) -> Json:
+        group, version = self.api_version.split("/")
+        plural = f"{self.kind.lower()}s"
+        free_form = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        spec: Json = dict(free_form)
+        served: Json = {"name": version, "served": True, "storage": True, "subresources": {"status": {}}}
+        if self.selector_field:
+            spec["properties"] = {"replicas": {"type": "integer", "minimum": 0, "default": 1}}
+            served["subresources"]["scale"] = {
+                "specReplicasPath": ".spec.replicas",
+                "statusReplicasPath": ".status.replicas",
+                "labelSelectorPath": f".status.{self.selector_field}",
+            }
+            served["additionalPrinterColumns"] = [
+                {"name": "Desired", "type": "integer", "jsonPath": ".spec.replicas"},
+                {"name": "Ready", "type": "integer", "jsonPath": ".status.readyReplicas"},
+                {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+            ]
+        schema = {"type": "object", "properties": {"spec": spec, "status": free_form}}
+        served["schema"] = {"openAPIV3Schema": schema}
+        return {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": f"{plural}.{group}"},
+            "spec": {
+                "group": group,
+                "scope": "Namespaced",
+                "names": {"kind": self.kind, "plural": plural, "shortNames": self.short_names},
+                "versions": [served],
+            },
+        }
+
+
+SMALL_CRDS = (
+    SmallCrd("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "hpaPodSelector", ("lws",)),
+    SmallCrd("orchestration.aibrix.ai/v1alpha1", "RayClusterFleet", "scalingTargetSelector"),
+    SmallCrd("orchestration.aibrix.ai/v1alpha1", "RayClusterReplicaSet"),
+    SmallCrd("orchestration.aibrix.ai/v1alpha1", "StormService", "scalingTargetSelector"),
+    SmallCrd("ray.io/v1", "RayCluster"),
+    SmallCrd("ray.io/v1", "RayService"),
+    SmallCrd("nvidia.com/v1alpha1", "DynamoGraphDeployment", None, ("dgd",)),
+    SmallCrd("nvidia.com/v1alpha1", "DynamoGraphDeploymentScalingAdapter", "selector", ("dgdsa",)),
+)
+
+
+def read_crds(folder: Path) -> list[tuple[Path, str]]:
+    """The text of each CRD directly in a folder. They are large, so only the server parses them."""
+    found = []
+    try:
+        for path in sorted(folder.iterdir()):
+            if path.suffix.lower() not in (".yaml", ".yml", ".json") or not path.is_file():
+                continue
+            if path.stat().st_size > MAX_DOCUMENT_BYTES:
+                raise InputError(f"{path}: larger than the limit of {MAX_DOCUMENT_BYTES // 2**20} MiB")
+            documents = re.split(r"(?m)^---(?:\s.*)?$", decode_text(path.read_bytes()))
+            found += [(path, text) for text in documents if _IS_CRD.search(text)]
+    except OSError as error:
+        raise InputError(f"{error.filename}: cannot be read as a folder of CRDs: {error.strerror}") from None
+    if not found:
+        raise InputError(f"{folder}: holds no CustomResourceDefinition")
+    return found
+
+
+async def install_crds(api: Api, given: list[tuple[Path, str]]) -> None:
+    for path, text in given:
+        try:
+            await api.request("POST", _PATH, text, content_type="application/yaml")
+        except ApiError as error:
+            raise InputError(f"{path}: the API server refused this CRD: {error}") from None
+    for crd in SMALL_CRDS:
+        try:
+            await api.request("POST", _PATH, crd.definition())
+        except ApiError as error:
+            if error.status != 409:  # The real one is there already.
+                raise
+    for crd in SMALL_CRDS:
+        await wait_until_served(api, crd.kind)
+
+
+async def wait_until_served(api: Api, kind: str) -> None:
+    for _ in range(600):
+        try:
+            await api.list(kind)
+        except ApiError:
+            await asyncio.sleep(0.1)
+        else:
+            return
+    raise SandboxError(f"The API server does not serve {kind}, though its CRD is installed.")

@@ -1,0 +1,1 @@
+"""Stand-in inference engines: the simulator's model behind vLLM's HTTP surface."""

@@ -1,0 +1,142 @@
+"""What runs inside a pod: stand-in engines and exporters, each on its own port."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import functools
+import json
+import time
+from typing import TYPE_CHECKING
+
+from simulator.sandbox.engines.command import EngineCommand, engine_command
+from simulator.sandbox.engines.engine import StandInEngine
+from simulator.sandbox.engines.pages import engine_page
+from simulator.sandbox.engines.server import PageServer, open_trap
+from simulator.sandbox.kubelet.exporters import exporter_of
+from simulator.sandbox.objects import ANNOTATION_PREFIX, sandbox_number, sandbox_setting
+
+if TYPE_CHECKING:
+    from simulator.sandbox.kubelet.pod import RunningPod
+
+# Where a scraper that took a pod for an engine would try, besides the declared ports.
+_LIKELY_PORTS = (8000, 8080)
+_OWN_ENGINE = ""
+
+
+class StandInContainers:
+    def __init__(self, pod: RunningPod) -> None:
+        self.engines: dict[str, StandInEngine] = {}
+        self._pod = pod
+        self._command = engine_command(pod.object)
+        self._record = pod.scene.visits[pod.name].append
+        self._loading_since: dict[str, float] = {}
+        self._engine_server: PageServer | None = None
+        self._exporter: PageServer | None = None
+        self._traps: list[asyncio.Server] = []
+        self._elsewhere = ""
+        self._started = False
+
+    @property
+    def metrics_ports(self) -> list[int]:
+        return [owner.port for owner in (self._command, self._exporter) if owner]
+
+    async def update(self) -> tuple[bool, bool]:
+        """Bring the containers up to date. Returns (ready, something is still under way)."""
+        if not self._started:
+            await self._start()
+        if self._command and _OWN_ENGINE not in self.engines and self._pod.unit_is_complete():
+            self._load_own_engine(self._command)
+        await self._update_serve_replicas()
+        await self._apply_fault()
+        # Without a probe of its own, a pod is Ready while its model still loads.
+        waits_for_engine = self._command is not None and self._command.has_probe
+        ready = _OWN_ENGINE in self.engines or not waits_for_engine
+        leaving = any(engine.leaving for engine in self.engines.values())
+        return ready, bool(self._loading_since) or leaving
+
+    def stop_engines(self) -> None:
+        for engine in self.engines.values():
+            engine.cut_all()
+        self.engines.clear()
+        self._loading_since.clear()
+        if self._engine_server:
+            self._engine_server.close()
+            self._engine_server = None
+
+    def stop(self) -> None:
+        self.stop_engines()
+        for listener in [*self._traps, *filter(None, [self._exporter])]:
+            listener.close()
+        self._pod.kubelet.addresses.give_back(self._elsewhere)
+
+    async def _start(self) -> None:
+        pod, spec = self._pod, self._pod.object["spec"]
+        self._started = True
+        taken = {self._command.port} if self._command else set()
+        if (exporter := exporter_of(pod)) and exporter[0] not in taken:
+            self._exporter = PageServer(pod.address, *exporter, self._record)
+            taken.add(exporter[0])
+        declared = {
+            port["containerPort"]
+            for container in spec["containers"] + (spec.get("initContainers") or [])
+            for port in container.get("ports") or []
+        }
+        for port in declared.union(_LIKELY_PORTS) - taken:
+            with contextlib.suppress(OSError):  # Something else on this machine has the port.
+                self._traps.append(await open_trap(pod.address, port, self._record))
+
+    def _load_own_engine(self, command: EngineCommand) -> None:
+        if engine := self._load(_OWN_ENGINE, command):
+            has_page = command.serves_metrics or command.under_dynamo
+            page = functools.partial(engine_page, engine) if has_page else None
+            self._engine_server = PageServer(self._pod.address, command.port, page, self._record, engine)
+
+    def _load(self, key: str, command: EngineCommand) -> StandInEngine | None:
+        """The engine, once it has been loading for the start delay."""
+        scene = self._pod.scene
+        since = self._loading_since.setdefault(key, time.monotonic())
+        start_seconds = sandbox_number(self._pod.object, "start-seconds", scene.start_seconds)
+        if time.monotonic() - since < start_seconds or self._pod.fault == "loading":
+            return None
+        del self._loading_since[key]
+        self.engines[key] = StandInEngine(command, scene.profile, speed=scene.speed)
+        return self.engines[key]
+
+    async def _update_serve_replicas(self) -> None:
+        """Run the Serve replicas that Ray placed here, and tell Ray which of them are up."""
+        pod = self._pod
+        placed = json.loads(sandbox_setting(pod.object, "serve-replicas") or "{}")
+        wanted = {replica for replica, share in placed.items() if share["hosts_engine"]}
+        for replica in wanted - self.engines.keys():
+            self._load(replica, EngineCommand(version="0.12.0"))
+        for replica in {*self.engines, *self._loading_since} - wanted - {_OWN_ENGINE}:
+            self._loading_since.pop(replica, None)
+            if engine := self.engines.get(replica):
+                engine.leaving = True
+                if not engine.inflight:
+                    del self.engines[replica]
+        running = ",".join(sorted(self.engines.keys() - {_OWN_ENGINE}))
+        if running != (sandbox_setting(pod.object, "serve-replicas-running") or ""):
+            annotation = {ANNOTATION_PREFIX + "serve-replicas-running": running}
+            await pod.kubelet.cache.patch(pod.object, {"metadata": {"annotations": annotation}})
+
+    async def _apply_fault(self) -> None:
+        pod, fault = self._pod, self._pod.fault
+        for engine in self.engines.values():
+            engine.advance()
+            engine.stalled = fault == "stall"
+        servers = [server for server in (self._engine_server, self._exporter) if server]
+        if fault == "redirect" and servers and not self._elsewhere:
+            self._elsewhere = pod.kubelet.addresses.take()
+            for server in servers:
+                self._traps.append(await open_trap(self._elsewhere, server.port, self._record))
+        for server in servers:
+            server.fault, server.elsewhere = fault, self._elsewhere
+            if fault == "refuse":
+                server.close()
+            elif server is self._engine_server:
+                await server.open()
+            else:
+                with contextlib.suppress(OSError):  # Only an engine is worth failing the pod for.
+                    await server.open()

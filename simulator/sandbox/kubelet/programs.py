@@ -1,0 +1,90 @@
+"""Pods that are real processes: llama.cpp's server, and the controller itself."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from typing import TYPE_CHECKING
+
+import aiohttp
+
+from simulator.sandbox.engines.command import environment_of, expand
+from simulator.sandbox.engines.engine import StandInEngine
+from simulator.sandbox.objects import Json, dig, namespace_of, sandbox_setting, uid_of
+from simulator.sandbox.processes import Process
+from simulator.sandbox.programs import find_program
+
+if TYPE_CHECKING:
+    from simulator.sandbox.kubelet.pod import RunningPod
+
+_CONTROLLER_IMAGE = re.compile(r"(.*/)?unitscale([:@].*)?")
+
+
+def is_real_program(pod: Json, *, controller_known: bool) -> bool:
+    """Only these two are ever run: a manifest must not be able to start any program it likes."""
+    container = pod["spec"]["containers"][0]
+    if _CONTROLLER_IMAGE.fullmatch(container.get("image", "")):
+        return controller_known
+    command = container.get("command") or []
+    return sandbox_setting(pod, "real") == "true" and command[:1] == ["llama-server"]
+
+
+class RealProgram:
+    def __init__(self, pod: RunningPod) -> None:
+        self.engines: dict[str, StandInEngine] = {}
+        self.metrics_ports: list[int] = []
+        self._pod = pod
+        self._container = pod.object["spec"]["containers"][0]
+        self._process: Process | None = None
+        self._ready = False
+
+    async def update(self) -> tuple[bool, bool]:
+        if self._process is None:
+            self._process = await self._start()
+        if self._process.exit_code is not None:
+            raise OSError(self._process.log_tail(5))
+        self._ready = self._ready or await self._probe()
+        return self._ready, True
+
+    def stop_engines(self) -> None:
+        """A real program has none of ours."""
+
+    def stop(self) -> None:
+        if self._process:  # Off the event loop, since the program may take its time.
+            asyncio.get_running_loop().run_in_executor(None, self._process.stop, 3)
+
+    async def _start(self) -> Process:
+        pod, kubelet = self._pod, self._pod.kubelet
+        known = {**pod.object, "status": {"podIP": pod.address}}
+        variables = environment_of(known, self._container)
+        words = (self._container.get("command") or []) + (self._container.get("args") or [])
+        words = [expand(word, variables) for word in words]
+        log_path = kubelet.directory / f"{namespace_of(pod.object)}.{pod.name}.log"
+        if words[:1] == ["llama-server"]:
+            program = await asyncio.to_thread(find_program, "llama-server")
+            return Process([program, *words[1:], "--host", pod.address], log_path)
+        settings = {key: value for key, value in variables.items() if key.startswith("UNITSCALE_")}
+        # As written it would listen on every interface of this machine.
+        port = settings.get("UNITSCALE_HTTP_ADDRESS", ":8080").rpartition(":")[2]
+        account = dig(pod.object, "spec", "serviceAccountName", default="default")
+        kubeconfig = await kubelet.kubeconfig_for(namespace_of(pod.object), account, uid_of(pod.object))
+        settings.update(UNITSCALE_HTTP_ADDRESS=f"{pod.address}:{port}", KUBECONFIG=str(kubeconfig))
+        settings["KUBERNETES_SERVICE_HOST"] = ""
+        return Process(kubelet.controller_command, log_path, settings)
+
+    async def _probe(self) -> bool:
+        probe = dig(self._container, "readinessProbe", "httpGet")
+        if probe is None:
+            return True
+        ports = self._container.get("ports") or []
+        port = {entry.get("name"): entry["containerPort"] for entry in ports}.get(
+            probe["port"], probe["port"]
+        )
+        url = f"http://{self._pod.address}:{port}/{probe.get('path', '').lstrip('/')}"
+        try:
+            async with aiohttp.request(
+                "GET", url, allow_redirects=False, timeout=aiohttp.ClientTimeout(total=2)
+            ) as response:
+                return response.status == 200
+        except (aiohttp.ClientError, TimeoutError):
+            return False

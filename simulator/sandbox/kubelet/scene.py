@@ -1,0 +1,57 @@
+"""What the stand-ins of one namespace share: their settings, pinned values and each other."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from simulator.profiles import EngineProfile
+from simulator.sandbox.engines.engine import StandInEngine
+from simulator.sandbox.engines.pinned import Pinned
+from simulator.sandbox.engines.server import Visit
+from simulator.sandbox.objects import is_ready, matches
+
+if TYPE_CHECKING:
+    from simulator.sandbox.front_door import Router
+    from simulator.sandbox.kubelet.pod import RunningPod
+
+
+@dataclass
+class Scene:
+    profile: EngineProfile
+    start_seconds: float
+    speed: float = 1
+    new_pod_fault: str = ""
+    abandoned: bool = False  # Nobody is looking any more, so pods stop without grace.
+    pods: dict[str, RunningPod] = field(default_factory=dict)
+    routers: list[Router] = field(default_factory=list)
+    # The first two are by label selector, and the third, which wins, by pod name.
+    pinned_totals: dict[str, Pinned] = field(default_factory=dict)
+    pinned_each: dict[str, Pinned] = field(default_factory=dict)
+    pinned_pods: dict[str, Pinned] = field(default_factory=dict)
+    visits: dict[str, deque[Visit]] = field(default_factory=lambda: defaultdict(lambda: deque(maxlen=1000)))
+
+    def serving_engines(self, selector: str = "") -> list[StandInEngine]:
+        """The engines that a Service with this selector would send requests to."""
+        return [
+            engine
+            for pod in self.pods.values()
+            if pod.engines and is_ready(pod.object) and matches(pod.object, selector)
+            for engine in pod.engines.values()
+            if not engine.leaving and pod.fault != "refuse"
+        ]
+
+    def spread_pins(self) -> None:
+        """Give each engine its pinned values. Call it whenever pods or pins have changed."""
+        shares: dict[StandInEngine, Pinned] = {}
+        for selector, pinned in self.pinned_each.items():
+            shares.update(dict.fromkeys(self.serving_engines(selector), pinned))
+        for selector, total in self.pinned_totals.items():
+            engines = self.serving_engines(selector)
+            for index, engine in enumerate(engines):
+                shares[engine] = total.share(index, len(engines))
+        nothing = Pinned()
+        for pod in self.pods.values():
+            for engine in pod.engines.values():
+                engine.pin(self.pinned_pods.get(pod.name) or shares.get(engine, nothing))

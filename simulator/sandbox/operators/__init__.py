@@ -1,0 +1,1 @@
+"""Stand-ins for the operators that turn workload objects into pods."""

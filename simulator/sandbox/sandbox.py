@@ -1,0 +1,218 @@
+"""A whole sandbox: the real control plane, with stand-ins for all that would need a container."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from simulator.profiles import DEFAULT_PROFILE, EngineProfile, load_profile
+from simulator.sandbox.addresses import AddressBlock
+from simulator.sandbox.annotated_load import AnnotatedLoad
+from simulator.sandbox.api import Api
+from simulator.sandbox.cache import Cache
+from simulator.sandbox.control_plane import ControlPlane
+from simulator.sandbox.crds import install_crds, read_crds
+from simulator.sandbox.credentials import write_kubeconfig
+from simulator.sandbox.errors import SandboxError
+from simulator.sandbox.kubelet.kubelet import Kubelet
+from simulator.sandbox.kubelet.scene import Scene
+from simulator.sandbox.namespace import Manifest, Namespace, read_manifest
+from simulator.sandbox.nodes import node_object
+from simulator.sandbox.objects import Json, name_of, namespace_of
+from simulator.sandbox.operators.manager import WATCHED_KINDS, OperatorManager
+from simulator.sandbox.processes import Process, free_port, working_directory
+from simulator.sandbox.programs import require_linux
+from simulator.sandbox.prometheus import Prometheus
+from simulator.sandbox.proxy import ApiProxy
+from simulator.sandbox.tasks import Tasks
+
+
+class Controller(Process):
+    """A running controller. `url` is where it serves its probes and metrics."""
+
+    url: str
+
+
+class Sandbox:
+    """A context manager. Leaving it stops all that it started, and so does our own death.
+
+    Args:
+        crds: A folder of real CRDs. Small ones stand in for the workload kinds that it lacks.
+        controller_command: What starts the controller.
+        start_seconds: How long an engine takes to load.
+        profile: The engines' speed and size.
+        on_progress: Told of each step of the start.
+    """
+
+    def __init__(
+        self,
+        *,
+        crds: Path | None = None,
+        controller_command: Sequence[str] = (),
+        start_seconds: float = 1,
+        profile: EngineProfile | None = None,
+        on_progress: Callable[[str], None] = lambda step: None,
+    ) -> None:
+        self._crds = read_crds(crds) if crds else []
+        self._controller_command = controller_command
+        self._start_seconds = start_seconds
+        self._profile = profile or load_profile(DEFAULT_PROFILE)
+        self._on_progress = on_progress
+        self._numbers = itertools.count(1)
+        self._account: tuple[str, str] | None = None
+
+    def __enter__(self) -> Self:
+        require_linux()
+        self._cleanup = contextlib.ExitStack()
+        try:
+            self._start()
+        except BaseException:
+            self._cleanup.close()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    def _start(self) -> None:
+        self.directory = self._cleanup.enter_context(working_directory())
+        self.control_plane = ControlPlane(self.directory)
+        self._cleanup.callback(self.control_plane.stop)
+        self._on_progress("Starting etcd and kube-apiserver")
+        self.control_plane.start_etcd()
+        self.control_plane.start_api_server()
+
+        self._addresses = self._cleanup.enter_context(contextlib.closing(AddressBlock()))
+        self._tasks = self._cleanup.enter_context(contextlib.closing(Tasks()))
+        self._api = self._tasks.call(lambda: Api(self.control_plane))
+        self._cleanup.callback(lambda: self._tasks.wait_for(self._api.close()))
+        self._cleanup.callback(self._tasks.cancel_all)
+        self._on_progress("Installing CRDs")
+        self._tasks.wait_for(install_crds(self._api, self._crds))
+
+        self._on_progress("Starting the controller manager, the scheduler and the stand-ins")
+        self.control_plane.start_controllers()
+        self._tasks.call(self._start_stand_ins)
+        self.default = Namespace("default", self._kubelet, self._tasks)
+
+    def _start_stand_ins(self) -> None:
+        cache = Cache(self._api)
+        self._kubelet = Kubelet(
+            cache,
+            self._tasks,
+            self.control_plane,
+            self._addresses,
+            lambda: Scene(self._profile, self._start_seconds),
+            self._controller_command,
+        )
+        OperatorManager(cache, self._tasks, lambda namespace: self._kubelet.scenes[namespace].abandoned)
+        AnnotatedLoad(self._kubelet, self._tasks)
+        for kind in WATCHED_KINDS:
+            self._tasks.start(cache.follow(kind))
+
+    def raise_if_broken(self) -> None:
+        """Raise if a program of the control plane has exited, or a stand-in has failed."""
+        self.control_plane.raise_if_exited()
+        if self._tasks.failures:
+            failure = self._tasks.failures.pop()
+            raise SandboxError(f"A stand-in failed: {failure!r}") from failure
+
+    def namespace(
+        self,
+        name: str = "",
+        *,
+        start_seconds: float | None = None,
+        speed: float = 1,
+        profile: EngineProfile | None = None,
+    ) -> Namespace:
+        """Create a namespace, with a fresh name unless given. Its engines' clocks run at `speed`."""
+        name = name or f"scene-{next(self._numbers)}"
+        seconds = self._start_seconds if start_seconds is None else start_seconds
+        scene = Scene(profile or self._profile, seconds, speed)
+        self._tasks.call(lambda: self._kubelet.scenes.update({name: scene}))
+        self.default.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+        return Namespace(name, self._kubelet, self._tasks)
+
+    def existing_namespace(self, name: str) -> Namespace:
+        return Namespace(name, self._kubelet, self._tasks)
+
+    def add_nodes(
+        self,
+        count: int,
+        *,
+        gpus: int = 8,
+        labels: Mapping[str, str] | None = None,
+        taints: Sequence[Json] = (),
+        resources: Mapping[str, object] | None = None,
+    ) -> list[str]:
+        """Add nodes and return their names. `resources` adds to their room, or overrides it."""
+        names = [f"node-{next(self._numbers)}" for _ in range(count)]
+        for name in names:
+            node = node_object(name, gpus=gpus, labels=labels or {}, taints=taints, resources=resources or {})
+            self._tasks.wait_for(self._api.create(node))
+        return names
+
+    def remove_nodes(self) -> None:
+        """Remove every node. Pods that are on them keep running."""
+        self.default.delete("Node", "")
+
+    def install(self, *manifests: Manifest) -> None:
+        """Apply objects in the namespaces that they name, creating those.
+
+        The first ServiceAccount ever installed is the one that controllers run as.
+        """
+        for item in (item for manifest in manifests for item in read_manifest(manifest)):
+            namespace = namespace_of(item) or "default"
+            if namespace not in map(name_of, self.default.find("Namespace")):
+                self.namespace(namespace)
+            self.existing_namespace(namespace).apply(item)
+            if item["kind"] == "ServiceAccount" and self._account is None:
+                self._account = (namespace, name_of(item))
+
+    def token(self, account: tuple[str, str] | None = None, *, seconds: int = 7 * 86_400) -> str:
+        """A new token for a ServiceAccount (namespace, name), by default the controller's."""
+        account = account or self._account
+        if account is None:
+            raise SandboxError("No ServiceAccount is installed for the controller to run as.")
+        return self._tasks.wait_for(self._api.token(*account, seconds))
+
+    def kubeconfig(self, account: tuple[str, str] | None = None, *, proxy: ApiProxy | None = None) -> Path:
+        """A kubeconfig for a ServiceAccount. The administrator's is `control_plane.kubeconfig`."""
+        return write_kubeconfig(
+            self.directory / f"kubeconfig-{next(self._numbers)}",
+            server=proxy.url if proxy else self.control_plane.url,
+            certificate=self.control_plane.certificate,
+            token=self.token(account),
+        )
+
+    def start_controller(
+        self,
+        *arguments: str,
+        environment: Mapping[str, str] | None = None,
+        account: tuple[str, str] | None = None,
+        proxy: ApiProxy | None = None,
+    ) -> Controller:
+        """Start a controller with a ServiceAccount's rights, and by default no leader election."""
+        settings = {
+            "KUBECONFIG": str(self.kubeconfig(account, proxy=proxy)),
+            "KUBERNETES_SERVICE_HOST": "",  # We may be in a pod, whose cluster is not the sandbox.
+            "UNITSCALE_LEADER_ELECTION": "false",
+            "UNITSCALE_HTTP_ADDRESS": f"127.0.0.1:{free_port()}",
+            **(environment or {}),
+        }
+        log_path = self.directory / f"controller-{next(self._numbers)}.log"
+        controller = Controller([*self._controller_command, *arguments], log_path, settings)
+        controller.url = f"http://{settings['UNITSCALE_HTTP_ADDRESS']}"
+        self._cleanup.callback(controller.stop, 3)
+        return controller
+
+    def start_proxy(self) -> ApiProxy:
+        return self._cleanup.enter_context(contextlib.closing(ApiProxy(self.control_plane, self._tasks)))
+
+    def start_prometheus(self, *, interval_seconds: float = 1, config: Json | None = None) -> Prometheus:
+        """`config` adds to Prometheus's own, such as `rule_files` or more `scrape_configs`."""
+        prometheus = Prometheus(
+            self.directory, self._kubelet, self._tasks, interval_seconds=interval_seconds, config=config or {}
+        )
+        return self._cleanup.enter_context(contextlib.closing(prometheus))
