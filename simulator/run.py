@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from os import PathLike
 
 from algorithms import InputError, ScalingSettings, Slo
 from algorithms.inputs.quantities import format_duration
 from algorithms.policy import PolicyLike
+from simulator.budget import check_budget, share_budget
 from simulator.conditions import Conditions, Fault, Router
 from simulator.model.pool import Role
 from simulator.profiles import DEFAULT_PROFILE, EngineProfile
@@ -35,7 +36,7 @@ class Service:
     prefill: Workload | None = None
     slo: Slo | None = None
     """What to score against. By default the settings' own, or else TTFT 1 s and TPOT 100 ms."""
-    conditions: Conditions = Conditions()
+    conditions: Conditions = field(default_factory=Conditions)
 
 
 def simulate(
@@ -83,6 +84,7 @@ def simulate(
 def simulate_together(
     services: Sequence[Service],
     *,
+    gpu_budget: float | None = None,
     seed: int = 0,
     stop_below_attainment: float | None = None,
     keep_series: bool = True,
@@ -90,7 +92,8 @@ def simulate_together(
 ) -> list[SimulationResult]:
     """Run several models side by side, all at the shortest of their intervals. One result for each.
 
-    The run is abandoned once a model can no longer reach `stop_below_attainment`. Without
+    Under a `gpu_budget`, growth is shared out as the controller would, and must leave room for the
+    initial fleets. The run is abandoned once a model can no longer reach `stop_below_attainment`. Without
     `keep_series` the results' series are empty. `on_progress` gets the share done, now and then.
     """
     if not services:
@@ -101,12 +104,16 @@ def simulate_together(
         _start(service, f"{seed}/{index}", interval_seconds, keep_series)
         for index, service in enumerate(services)
     ]
+    if gpu_budget is not None:
+        check_budget(everything, gpu_budget)
     running = everything
     for tick in count(1):
         now = tick * interval_seconds
         for serving in running:
             serving.advance(now)
             serving.decide()
+        if gpu_budget is not None:
+            share_budget(running, gpu_budget)
         for serving in running:
             serving.act()
         running = [serving for serving in running if not serving.finished]

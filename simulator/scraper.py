@@ -42,7 +42,7 @@ class Scraper:
         known = [unit for unit in readable if unit.read_seconds is not None]
         if len(known) < len(readable):
             self._read([unit for unit in readable if unit.read_seconds is None], signals)
-        ttft, tpot = _histograms(self._read(known, signals)) if known else (None, None)
+        ttft, tpot, request_tpot = _histograms(self._read(known, signals)) if known else (None, None, None)
 
         units = [
             Unit(unit.name, _SERVING, now - unit.asked_seconds, signals[unit], "", "", False, True)
@@ -58,6 +58,7 @@ class Scraper:
             units,
             ttft=ttft,
             tpot=tpot,
+            request_tpot=request_tpot,
             front_door_waiting=pool.at_front_door if self._reads_front_door else None,
             unix_seconds=self._start_unix_seconds + now,
             pipeline_awake=pipeline_awake,
@@ -95,9 +96,10 @@ class Scraper:
         return latency
 
 
-def _histograms(latency: Floats) -> tuple[Histogram, Histogram]:
-    ttft, tpot = latency.tolist()
+def _histograms(latency: Floats) -> tuple[Histogram, Histogram, Histogram]:
+    ttft, tpot, request_tpot = latency.tolist()
     return (
         Histogram(TTFT_EDGES, tuple(ttft[: len(TTFT_EDGES)]), ttft[-1]),
         Histogram(TPOT_EDGES, tuple(tpot[: len(TPOT_EDGES)]), tpot[-1]),
+        Histogram(TPOT_EDGES, tuple(request_tpot[: len(TPOT_EDGES)]), request_tpot[-1]),
     )

@@ -140,7 +140,7 @@ class Stage:
 
 def _warnings(settings: ScalingSettings, trace: Trace) -> list[str]:
     warnings = [
-        f"simulated engines report signals only, so {metric.key} is always missing and the fleet cannot shrink"
+        f"simulated engines report signals only, so {metric.key} is missing and the fleet cannot shrink"
         for metric in settings.metrics
         if metric.signal is None
     ]

@@ -296,6 +296,10 @@ def _leave(
     if engine.first_waiting == request.slot:
         engine.first_waiting = request.next
     engine.inflight -= 1
+    if outcome == COMPLETED and request.output_tokens > 1:
+        tpot = (now - request.first_token) / (request.output_tokens - 1)
+        engine.request_tpot_sum += tpot
+        engine.request_tpot_counts[_bucket(_TPOT_EDGES, tpot)] += 1
     end(pool, request, outcome, now)
 
 

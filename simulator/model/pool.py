@@ -79,7 +79,7 @@ class EnginePool:
         self._ended: Records = np.zeros(1, state.REQUEST)
         self._in_use: set[int] = set()
         self._readings = np.zeros((0, routing.READING_COLUMNS))
-        self._latency = np.zeros((2, len(state.TTFT_EDGES) + 1))
+        self._latency = np.zeros((3, len(state.TTFT_EDGES) + 1))
 
     @property
     def at_front_door(self) -> int:

@@ -97,11 +97,11 @@ def remove(
 def scrape(engines: Records, index_of: Ints, readings: Floats, latency: Floats) -> None:
     """Fill a row of `readings` for each engine listed, and start its counters again.
 
-    `latency` gets their histograms, added up: TTFT in row 0 and TPOT in row 1, each as a count for
-    every bucket with the sum of the samples in the last column.
+    `latency` gets their histograms, added up: a row each for TTFT, TPOT by token and TPOT by request,
+    as a count for every bucket with the sum of the samples in the last column.
     """
     for column in range(latency.shape[1]):
-        latency[0, column] = latency[1, column] = 0.0
+        latency[0, column] = latency[1, column] = latency[2, column] = 0.0
     for row in range(len(index_of)):
         engine = engines[index_of[row]]
         readings[row, RUNNING] = engine.running
@@ -114,15 +114,17 @@ def scrape(engines: Records, index_of: Ints, readings: Floats, latency: Floats) 
         readings[row, BUSY] = engine.busy_seconds
         latency[0, -1] += engine.ttft_sum
         latency[1, -1] += engine.tpot_sum
+        latency[2, -1] += engine.request_tpot_sum
         for bucket in range(_TTFT_BUCKETS):
             latency[0, bucket] += engine.ttft_counts[bucket]
             engine.ttft_counts[bucket] = 0
         for bucket in range(_TPOT_BUCKETS):
             latency[1, bucket] += engine.tpot_counts[bucket]
-            engine.tpot_counts[bucket] = 0
+            latency[2, bucket] += engine.request_tpot_counts[bucket]
+            engine.tpot_counts[bucket] = engine.request_tpot_counts[bucket] = 0
         engine.first_tokens = engine.prompt_tokens = engine.generated_tokens = 0
         engine.preemptions = 0
-        engine.busy_seconds = engine.ttft_sum = engine.tpot_sum = 0.0
+        engine.busy_seconds = engine.ttft_sum = engine.tpot_sum = engine.request_tpot_sum = 0.0
 
 
 @entry_point

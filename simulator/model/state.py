@@ -87,8 +87,10 @@ ENGINE = record_type(
     preemptions="i8",
     ttft_sum="f8",
     tpot_sum="f8",
+    request_tpot_sum="f8",
     ttft_counts=("i8", len(TTFT_EDGES)),
-    tpot_counts=("i8", len(TPOT_EDGES)),
+    tpot_counts=("i8", len(TPOT_EDGES)),  # A sample for each token.
+    request_tpot_counts=("i8", len(TPOT_EDGES)),  # A sample for each completed request: its mean.
 )
 
 POOL = record_type(

@@ -1,0 +1,112 @@
+"""`unitscale calibrate`: fit an engine profile to measurements."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import median
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from autoscaler.cli.common import JsonFlag, console, print_json, warn, write_file
+
+if TYPE_CHECKING:
+    from simulator.calibration import Comparison
+
+_MOST_ROWS = 48
+_POOR_ERROR = 0.25
+
+
+def calibrate(
+    measurements: Annotated[
+        list[Path],
+        typer.Argument(help="Files or folders of per-request timings, a rate sweep, or step times."),
+    ],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write the profile here instead of printing it.")
+    ] = None,
+    select: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=VALUE", help="Keep only these rows, where a file has several engines."),
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="The profile's name.")] = None,
+    gpus: Annotated[float | None, typer.Option(help="GPUs in one unit.")] = None,
+    max_batched_tokens: Annotated[int | None, typer.Option(help="The token budget of a step.")] = None,
+    max_sequences: Annotated[int | None, typer.Option(help="The most requests that run at once.")] = None,
+    kv_cache_tokens: Annotated[int | None, typer.Option(help="The KV cache's size, as vLLM logs it.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Fit an engine profile to measurements, and show its error on data left out of the fit.
+
+    \b
+    Example:
+      unitscale calibrate bench-results/ --gpus 4 --kv-cache-tokens 480000 -o my-model.yaml
+    """
+    from rich.progress import Progress
+
+    from algorithms import InputError
+    from simulator import calibration
+
+    for condition in select or ():
+        if "=" not in condition:
+            raise InputError(f"--select: expected COLUMN=VALUE, not {condition!r}")
+    if output and any(output.resolve() == path.resolve() for path in measurements):
+        raise InputError(f"{output}: the profile would overwrite the measurements")
+    errors = console(stderr=True)
+    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
+        task = progress.add_task("Fitting", total=1)
+        result = calibration.calibrate(
+            measurements,
+            select=dict(condition.split("=", 1) for condition in select or ()),
+            name=name,
+            gpus=gpus,
+            max_batched_tokens=max_batched_tokens,
+            max_sequences=max_sequences,
+            kv_cache_tokens=kv_cache_tokens,
+            on_progress=lambda share: progress.update(task, completed=share),
+        )
+    if output:
+        write_file(output, result.profile.to_yaml())
+    for note in result.notes:
+        warn(note)
+    if result.held_out and median(abs(row.error) for row in result.held_out) > _POOR_ERROR:
+        warn("The fit predicts the data left out poorly. Check the engine's limits, or measure more loads.")
+    if as_json:
+        print_json(
+            {
+                "kind": result.kind,
+                "profile": result.profile.model_dump(by_alias=True),
+                "held_out": [{**row._asdict(), "error": row.error} for row in result.held_out],
+                "notes": result.notes,
+            }
+        )
+        return
+    # Without -o the profile is the output, and can be redirected to a file.
+    summary = [f"Fitted {result.profile.name} to {result.kind}.", *_error_lines(result.held_out)]
+    typer.echo("\n".join(summary), err=output is None)
+    typer.echo(f"\nWrote {output}." if output else result.profile.to_yaml().rstrip())
+
+
+def _error_lines(held_out: Sequence["Comparison"]) -> list[str]:
+    if not held_out:
+        return []
+    lines = ["", "Error on data left out of the fit:"]
+    if len(held_out) > _MOST_ROWS or "step" in held_out[0].measure:
+        for measure in dict.fromkeys(row.measure for row in held_out):
+            rows = [row for row in held_out if row.measure == measure]
+            typical, worst = median(abs(row.error) for row in rows), max(rows, key=lambda row: abs(row.error))
+            lines.append(
+                f"  {measure}: median {typical:.1%} over {len(rows)}, worst {worst.error:+.1%} ({worst.data})"
+            )
+        return lines
+    width = max(len(row.data) for row in held_out)
+    lines.append(f"  {'':{width}}  {'':15}  {'measured':>10}  {'predicted':>10}  {'error':>7}")
+    for row in held_out:
+        times = "  ".join(
+            f"{_time(seconds):>10}" for seconds in (row.measured_seconds, row.predicted_seconds)
+        )
+        lines.append(f"  {row.data:{width}}  {row.measure:15}  {times}  {row.error:>+7.1%}")
+    return lines
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds * 1000:.1f} ms" if seconds < 1 else f"{seconds:.2f} s"

@@ -1,0 +1,123 @@
+"""Per-request timings of one engine. The fit replays the arrivals and compares every request."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from algorithms import InputError
+from simulator.calibration.measurements import Comparison, Measurements, Occupancy, Timings, log_ratio, serve
+from simulator.calibration.sheets import Sheet, one_engine
+from simulator.model.pool import Arrivals
+from simulator.model.state import Floats, Ints
+from simulator.profiles import EngineProfile
+
+LAYOUTS = [("input_toks", "output_toks", "queued_ts", "first_token_ts", "last_token_ts")]
+
+_FEWEST_TIMED_REQUESTS = 4
+_META_COLUMNS = {
+    "model": "name",
+    "hardware.device_name": "name",
+    "engine_kwargs.tensor_parallel_size": "gpus",
+    "engine_kwargs.max_num_seqs": "max_sequences",
+    "engine_kwargs.max_num_batched_tokens": "max_batched_tokens",
+    "kv_cache.num_kv_tokens": "kv_cache_tokens",
+}
+# Requests in one batch share their luck, so more of them add little beyond this many.
+_INDEPENDENT_REQUESTS = 50
+# The error that a good fit leaves in one request's TTFT, TPOT and end-to-end time, and in their means.
+_REQUEST_TOLERANCES = (0.3, 0.05, 0.05)
+_MEAN_TOLERANCE = 0.01
+
+
+def read(sheets: Sequence[Sheet]) -> Measurements:
+    """Each file is a run. The later half of its timed requests is left out."""
+    halves = [_halves(sheet) for sheet in sheets]
+    meta_files = [sheet.path.with_name("meta.json") for sheet in sheets]
+    metas = [Sheet.read(path, _META_COLUMNS) for path in filter(Path.is_file, meta_files)]
+    return Measurements(
+        "per-request timings",
+        parts=[half for pair in halves for half in pair],
+        folds=[[second for _, second in halves]],
+        stated=one_engine(metas, _META_COLUMNS),
+    )
+
+
+def _halves(sheet: Sheet) -> tuple["TimedRequests", "TimedRequests"]:
+    queued = sheet.numbers("queued_ts", 0, 1e11)
+    first, last = (
+        sheet.numbers(name, 0, 1e11, optional=True) for name in ("first_token_ts", "last_token_ts")
+    )
+    # vLLM leaves a zero where a request never got that far.
+    timed = (first > 0) & (last > 0)
+    for row in np.flatnonzero(timed & ((first <= queued) | (last < first))):
+        raise sheet.error(row, "expected queued_ts, then first_token_ts, then last_token_ts, on one clock")
+    if timed.sum() < _FEWEST_TIMED_REQUESTS:
+        raise InputError(
+            f"{sheet.path}: {timed.sum()} rows have timings, and a fit needs {_FEWEST_TIMED_REQUESTS} or more"
+        )
+    order, start = queued.argsort(kind="stable"), queued.min()
+    lengths = (sheet.numbers(name)[order] for name in ("input_toks", "output_toks"))
+    arrivals = Arrivals.fresh(queued[order] - start, *lengths)
+    measured = Timings(first[order] - start, last[order] - start, timed[order])
+    early, late = np.array_split(np.flatnonzero(measured.completed), 2)
+    return TimedRequests(arrivals, measured, early), TimedRequests(arrivals, measured, late)
+
+
+@dataclass(frozen=True, eq=False)
+class TimedRequests:
+    """Some `rows` of a run. All its other requests are load."""
+
+    arrivals: Arrivals
+    measured: Timings
+    rows: Any
+
+    @cached_property
+    def occupancy(self) -> Occupancy:
+        known = self.measured.completed & (np.arange(len(self.arrivals.times)) <= self.rows[-1])
+        first, last = self.measured.first_token[known], self.measured.last_token[known]
+        inputs, outputs = self.arrivals.input_tokens[known], self.arrivals.output_tokens[known]
+        moments = np.quantile(first, np.linspace(0, 1, 200))
+        running = [(first <= moment) & (moment <= last) for moment in moments]
+        token_rates = outputs / np.maximum(last - first, 1e-6)
+        kv_tokens = max(
+            (inputs + (moment - first) * token_rates)[rows].sum()
+            for moment, rows in zip(moments, running, strict=True)
+        )
+        ttft, _, _ = self._latencies(self.measured)
+        queued = bool(ttft.max() > 10 * np.quantile(ttft, 0.02))
+        return Occupancy(max(rows.sum() for rows in running), kv_tokens, queued)
+
+    def misfit(self, profile: EngineProfile) -> Floats:
+        weight = min(1.0, _INDEPENDENT_REQUESTS / len(self.rows)) ** 0.5
+        errors = []
+        for (measured, predicted), tolerance in zip(self._pairs(profile), _REQUEST_TOLERANCES, strict=True):
+            if len(measured):
+                errors.append(log_ratio(predicted, measured) * weight / tolerance)
+                errors.append(log_ratio(predicted.mean(), measured.mean()) / _MEAN_TOLERANCE)
+        return np.concatenate(errors)
+
+    def compare(self, profile: EngineProfile) -> list[Comparison]:
+        ttft, tpot, e2e = self._pairs(profile)
+        data = f"requests {self.rows[0] + 1} to {self.rows[-1] + 1}"
+        means = {"mean TTFT": ttft, "mean TPOT": tpot, "mean end-to-end": e2e}
+        return [
+            *(
+                Comparison(data, name, float(measured.mean()), float(predicted.mean()))
+                for name, (measured, predicted) in means.items()
+                if measured.any()
+            ),
+            Comparison(data, "p90 TTFT", *(float(np.quantile(seconds, 0.9)) for seconds in ttft)),
+        ]
+
+    def _pairs(self, profile: EngineProfile) -> list[tuple[Floats, Floats]]:
+        predicted = serve(profile, self.arrivals)
+        return list(zip(self._latencies(self.measured), self._latencies(predicted), strict=True))
+
+    def _latencies(self, timings: Timings) -> tuple[Floats, Floats, Floats]:
+        arrived, first, last = (times[self.rows] for times in (self.arrivals.times, *timings[:2]))
+        gaps: Ints = self.arrivals.output_tokens[self.rows] - 1
+        return first - arrived, (last - first)[gaps > 0] / gaps[gaps > 0], last - arrived
