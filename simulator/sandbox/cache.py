@@ -67,7 +67,8 @@ class Cache:
             if error.status not in (404, 409):
                 raise
             return
-        if reply["kind"] == "Status":
+        # A pod that someone else removed in the same instant comes back as an empty object.
+        if reply["kind"] == "Status" or "resourceVersion" not in reply["metadata"]:
             self._forget(item)
         else:
             self._store(reply)

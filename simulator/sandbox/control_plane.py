@@ -26,6 +26,11 @@ CONTROLLERS = (
 )
 PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 START_TIMEOUT_SECONDS = 180
+_ENVIRONMENT = {
+    "GOGC": "200",  # Trades memory for less CPU.
+    # An old etcd cannot be asked for its progress, and a watch "from now" would time out on it.
+    "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL": "1s",
+}
 
 
 class ControlPlane:
@@ -133,7 +138,7 @@ class ControlPlane:
         self._processes[name] = Process(
             [self._programs[name], *flags],
             self._directory / f"{name}.log",
-            {"GOGC": "200"},  # Fewer collections: start-up takes much less CPU.
+            _ENVIRONMENT,
         )
 
     def _is_ready(self) -> bool:
