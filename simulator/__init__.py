@@ -4,42 +4,58 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from simulator.comparison import Comparison, compare
     from simulator.conditions import Conditions, ScrapeOutage, UnitDeath
     from simulator.profiles import EngineProfile, load_profile
+    from simulator.replaying import replay
+    from simulator.report import render_report
     from simulator.result import SimulationResult
     from simulator.run import Service, simulate, simulate_together
     from simulator.stage import Workload
     from simulator.traces import Trace, open_trace
+    from simulator.tuning import Tuning, tune
 
 # Loaded on first use, so that reading a trace or starting the sandbox does not wait for numba.
 _MODULES = {
+    "Comparison": "comparison",
     "Conditions": "conditions",
     "EngineProfile": "profiles",
     "ScrapeOutage": "conditions",
     "Service": "run",
     "SimulationResult": "result",
     "Trace": "traces",
+    "Tuning": "tuning",
     "UnitDeath": "conditions",
     "Workload": "stage",
+    "compare": "comparison",
     "load_profile": "profiles",
     "open_trace": "traces",
+    "render_report": "report",
+    "replay": "replaying",
     "simulate": "run",
     "simulate_together": "run",
+    "tune": "tuning",
 }
 
 __all__ = [
+    "Comparison",
     "Conditions",
     "EngineProfile",
     "ScrapeOutage",
     "Service",
     "SimulationResult",
     "Trace",
+    "Tuning",
     "UnitDeath",
     "Workload",
+    "compare",
     "load_profile",
     "open_trace",
+    "render_report",
+    "replay",
     "simulate",
     "simulate_together",
+    "tune",
 ]
 
 

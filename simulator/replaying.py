@@ -166,7 +166,8 @@ def _read_rows(table: Table, time_index: int, columns: dict[str, Column]) -> dic
         rows = read_all(reader, MAX_INTERVALS)
     except DateOrderNeeded:
         raise InputError(
-            f"{table.path}: its dates could have the day or the month first; write them as 2025-03-14 09:30:00"
+            f"{table.path}: its dates could have the day or the month first; "
+            "write them as 2025-03-14 09:30:00"
         ) from None
     order = np.argsort(rows["time"], kind="stable")
     rows = {name: values[order] for name, values in rows.items()}

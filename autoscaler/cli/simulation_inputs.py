@@ -1,0 +1,200 @@
+"""From the flags of `simulate`, `compare`, `tune` and `replay` to what the simulator takes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple, Self, cast
+
+from algorithms import InputError, Observation, Parameters, Policy, Recommendation, ScalingSettings, Slo
+from algorithms.inputs.errors import suggest
+from autoscaler.cli.common import duration_seconds
+from autoscaler.cli.simulation_flags import FleetFlags, TraceFlags
+from autoscaler.cli.simulation_output import note, progress
+from autoscaler.manifest_files import load_autoscalers
+from autoscaler.resource import AutoscalerSpec, UnitAutoscaler
+from simulator.comparison import stated_slo
+from simulator.conditions import Fault, ScrapeOutage, UnitDeath
+from simulator.policy_files import PolicyFile
+from simulator.profiles import EngineProfile
+from simulator.traces import Trace, open_trace
+from simulator.traces.options import DEFAULT_TOKENS
+
+#: For a planner who has a trace and no manifest yet.
+STARTING_SPEC = {
+    "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "my-model"},
+    "minReplicas": 1,
+    "maxReplicas": 100,
+    "metrics": [{"signal": "requests_inflight", "target": 32}],
+    "policy": {"name": "kpa"},
+    "interval": "10s",
+}
+#: The generated day's peak keeps at most so many units, and such a share of the fleet, this busy.
+_DAY_PEAK_UNITS, _DAY_PEAK_SHARE, _DAY_BUSY = 6, 0.7, 0.4
+_DAY_MOST_REQUESTS_A_SECOND = 40
+
+
+class Subject(NamedTuple):
+    """An autoscaler, with its policy's class if that comes from a file."""
+
+    autoscaler: UnitAutoscaler
+    policy_class: type[Policy] | None = None
+
+    @property
+    def spec(self) -> AutoscalerSpec:
+        return self.autoscaler.spec
+
+    def edited(self, **fields: Any) -> "Subject":
+        """With fields of the spec, in their YAML spelling, replaced."""
+        spec = AutoscalerSpec.parse(self.spec.as_written() | fields, place="spec")
+        spec.new_policy(self.policy_class)
+        return self._replace(autoscaler=self.autoscaler._replace(spec=spec))
+
+    def under(self, name: str, policy_class: type[Policy] | None = None) -> "Subject":
+        """With another policy, at its default parameters."""
+        if name == self.spec.policy_name and policy_class is self.policy_class:
+            return self
+        return self._replace(policy_class=policy_class).edited(policy={"name": name})
+
+    def unpaused(self) -> "Subject":
+        return self.edited(paused=None) if self.spec.paused else self
+
+
+class _CheckedLater(Policy):
+    """Takes any parameters, so that a spec can be read before its policy is chosen."""
+
+    class _Anything(Parameters):
+        @classmethod
+        def model_validate(cls, obj: Any, **_: Any) -> Self:
+            return cls()
+
+    parameters: _Anything
+
+    def recommend(self, observation: Observation) -> Recommendation:
+        return Recommendation.cannot_tell("no policy was chosen")
+
+
+def starting_subject() -> Subject:
+    note("No -f was given, so this starts from kpa with 32 requests in flight a unit, and 1 to 100 units.")
+    return Subject(UnitAutoscaler("my-model", "default", AutoscalerSpec.parse(STARTING_SPEC)))
+
+
+def load_subjects(path: Path, name: str | None, policies: Sequence[PolicyFile] = ()) -> list[Subject]:
+    """A file's autoscalers. One that names a policy file, or no installed policy, gets that file's policy."""
+    by_name = {policy.name: policy.policy_class for policy in policies}
+    autoscalers = load_autoscalers(path, _CheckedLater if policies else None)
+    subjects = []
+    for autoscaler in autoscalers:
+        if name not in (None, autoscaler.name, f"{autoscaler.namespace}/{autoscaler.name}"):
+            continue
+        policy_class = by_name.get(autoscaler.spec.policy_name)
+        try:
+            if policy_class is None and len(policies) == 1 and _needs_a_policy(autoscaler.spec):
+                policy_class = policies[0].policy_class
+            autoscaler.spec.new_policy(policy_class)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        subjects.append(Subject(autoscaler, policy_class))
+    if not subjects:
+        names = [autoscaler.name for autoscaler in autoscalers]
+        raise InputError(f"{path}: holds no autoscaler {name!r}; {suggest(name or '', names)}")
+    return subjects
+
+
+def _needs_a_policy(spec: AutoscalerSpec) -> bool:
+    """Whether the spec names a policy that is not installed, or names none and has parameters for one."""
+    bare = spec.policy.model_copy(update={"parameters": {}}) if spec.policy.name else spec.policy
+    try:
+        spec.model_copy(update={"policy": bare}).new_policy()
+    except InputError:
+        return True
+    return False
+
+
+def with_policy_file(subjects: list[Subject], policy: PolicyFile | None) -> list[Subject]:
+    """If no autoscaler asked for the file's policy, it replaces the policy of each."""
+    if policy is None or any(subject.policy_class for subject in subjects):
+        return subjects
+    note(f"{policy.name} takes the place of {subjects[0].spec.policy_name}, with its own default parameters.")
+    return [subject.under(*policy) for subject in subjects]
+
+
+def only(subjects: list[Subject], path: Path) -> Subject:
+    if len(subjects) > 1:
+        names = ", ".join(subject.autoscaler.name for subject in subjects)
+        raise InputError(f"{path}: holds several autoscalers ({names}); pick one with --name")
+    return subjects[0]
+
+
+def chosen_slo(flags: FleetFlags, specs: Sequence[ScalingSettings], *, are_stages: bool = False) -> Slo:
+    """The specs' SLO, or the default one, with what the flags change."""
+    slo = stated_slo(specs)
+    for spec in specs if are_stages else ():  # One stage may state each limit.
+        slo = slo._replace(
+            ttft_seconds=slo.ttft_seconds or (spec.slo and spec.slo.ttft_seconds),
+            tpot_seconds=slo.tpot_seconds or (spec.slo and spec.slo.tpot_seconds),
+        )
+    limits = {
+        f"{name}_seconds": duration_seconds(text, f"--{name}")
+        for name, text in (("ttft", flags.ttft), ("tpot", flags.tpot))
+        if text is not None
+    }
+    if 0 in limits.values():
+        raise InputError("--ttft and --tpot must be above zero")
+    attainment = slo.attainment if flags.attainment is None else flags.attainment
+    if not 0 < attainment < 1:
+        raise InputError(f"--attainment is a share between 0 and 1, such as 0.99, not {attainment:g}")
+    return slo._replace(attainment=attainment, **limits)
+
+
+def with_slo(subject: Subject, slo: Slo) -> Subject:
+    """So that a policy which reads the SLO aims at the one that it is scored against."""
+    if subject.spec.slo and stated_slo([subject.spec]) == slo:
+        return subject
+    return subject.edited(
+        slo={"ttft": slo.ttft_seconds, "tpot": slo.tpot_seconds, "attainment": slo.attainment}
+    )
+
+
+def conditions(flags: FleetFlags) -> dict[str, Any]:
+    """The fields of `Conditions`, which are also keywords of `simulate`."""
+    faults: list[Fault] = [UnitDeath(duration_seconds(text, "--unit-dies")) for text in flags.unit_dies or ()]
+    for text in flags.scrapes_fail or ():
+        if text.count("..") != 1:
+            raise InputError(f"--scrapes-fail takes a start and an end, such as 10m..15m, not {text!r}")
+        faults.append(ScrapeOutage(*(duration_seconds(part, "--scrapes-fail") for part in text.split(".."))))
+    return {
+        "cold_start_seconds": duration_seconds(flags.cold_start, "--cold-start"),
+        "grace_seconds": duration_seconds(flags.grace, "--grace"),
+        "timeout_seconds": duration_seconds(flags.timeout, "--timeout"),
+        "router": flags.router,
+        "faults": faults,
+    }
+
+
+def load_trace(
+    source: str | None, flags: TraceFlags, seed: int, profile: EngineProfile, most_units: int
+) -> Trace:
+    """Open the trace and pass on its notes. Without one, make a day that suits the fleet."""
+    options = asdict(flags)
+    start, end = options.pop("start"), options.pop("end")
+    if source is None:
+        tokens = [cast(float, options[f"{field}_tokens"] or mean) for field, mean in DEFAULT_TOKENS.items()]
+        busy_units = _DAY_BUSY * min(_DAY_PEAK_UNITS, _DAY_PEAK_SHARE * most_units)
+        rate = busy_units / max(profile.work_seconds(*tokens), 1e-9)
+        peak = float(f"{min(rate, _DAY_MOST_REQUESTS_A_SECOND):.2g}")
+        source = f"daily:rate={peak / 10:g},peak={peak:g}"
+        note("No --trace was given, so this is a generated day.")
+    with progress(f"Reading {Path(source).name}"):
+        trace = open_trace(
+            "/dev/stdin" if source == "-" else source,
+            start_seconds=0.0 if start is None else duration_seconds(start, "--start"),
+            end_seconds=math.inf if end is None else duration_seconds(end, "--end"),
+            seed=seed,
+            **options,
+        )
+    if trace.expected_requests == 0:
+        raise InputError(f"{source}: there is no request to simulate; see --rate-scale, --start and --end")
+    for text in trace.notes:
+        note(text)
+    return trace

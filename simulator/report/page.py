@@ -1,0 +1,196 @@
+"""The report's HTML. Text and tables are written here, and the charts by the scripts beside this file."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+from simulator.comparison import Comparison, Run, stated_slo
+from simulator.report import wording
+from simulator.report.timeline import timeline
+from simulator.result import SimulationResult
+from simulator.traces import Trace
+from simulator.tuning import Tuning
+
+Subject = SimulationResult | Comparison | Tuning | Sequence[Run]
+BEST_TRIALS = 8
+
+
+def render_report(
+    subject: Subject,
+    trace: Trace,
+    *,
+    facts: Mapping[str, str] | None = None,
+    yaml: str = "",
+    traces: Sequence[Trace] = (),
+) -> str:
+    """One self-contained HTML page about the outcome of `simulate`, `compare` or `tune` on `trace`.
+
+    `facts` are listed as what the run assumed, and `yaml` is shown as the settings. Where the runs are
+    of different models, `traces` has each one's own.
+    """
+    runs, verdict, is_good = _outcome(subject)
+    traces = traces or [trace] * len(runs)
+    notes = [*(note for t in traces for note in t.notes), *(w for run in runs for w in run.result.warnings)]
+    shown = list(zip(runs, traces, strict=True))
+    shown += [(stage, each) for run, each in shown if run.result.stages for stage in run.stages]
+    data = {
+        "start": [each.start_unix_seconds for _, each in shown],
+        "runs": [timeline(run, each) for run, each in shown],
+        "selected": _first_shown(subject, runs),
+        "points": _points(subject),
+        "searchedSeconds": subject.searched_seconds
+        if isinstance(subject, Tuning) and subject.holdout
+        else None,
+    }
+    script = _asset("charts.js") + _asset("report.js")
+    about = {
+        "Trace": wording.trace_text(traces[0], runs[0].result.requests),
+        "SLO": wording.slo_text(runs[0].slo),
+    }
+    return Template(_asset("page.html")).substitute(
+        title=escape(f"{runs[0].name if len(runs) == 1 else 'unitscale'} on {trace.name}"),
+        style=_asset("report.css"),
+        mood="good" if is_good else "bad",
+        verdict=escape(verdict),
+        about=_definitions({**about, **(facts or {})}),
+        summary=_summary(subject, runs, trace),
+        settings=f"<section><h2>Settings</h2><pre id=yaml>{escape(yaml)}</pre></section>" if yaml else "",
+        notes=f"<section><h2>Notes</h2>{_items(dict.fromkeys(notes))}</section>" if notes else "",
+        # Inside a script element only "<" can start something that ends it.
+        data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _outcome(subject: Subject) -> tuple[Sequence[Run], str, bool]:
+    if isinstance(subject, Tuning):
+        return (subject.given, subject.tuned), wording.tuning_verdict(subject), subject.meets_slo
+    if isinstance(subject, Comparison):
+        return subject.runs, wording.comparison_verdict(subject), subject.best is not None
+    if isinstance(subject, SimulationResult):
+        slo = stated_slo([])._replace(
+            ttft_seconds=subject.slo_ttft_seconds, tpot_seconds=subject.slo_tpot_seconds
+        )
+        subject = [Run("This run", None, subject, slo)]
+    verdict = wording.run_verdict(subject[0]) if len(subject) == 1 else wording.models_verdict(subject)
+    return subject, verdict, all(run.meets_slo for run in subject)
+
+
+def _first_shown(subject: Subject, runs: Sequence[Run]) -> int:
+    best = subject.tuned if isinstance(subject, Tuning) else getattr(subject, "best", None)
+    return next((index for index, run in enumerate(runs) if run is best), 0)
+
+
+def _points(subject: Subject) -> list[dict[str, Any]]:
+    """For the chart of cost against attainment. Only those with a label are named on it."""
+
+    def point(result: SimulationResult, text: str, label: str, run: int | None) -> dict[str, Any]:
+        scores = (
+            f"{wording.amount(result.gpu_hours)} GPU-hours, "
+            f"{wording.percent(result.slo_attainment)} within the SLO"
+        )
+        return {
+            "cost": result.gpu_hours,
+            "attainment": result.slo_attainment,
+            "lines": [scores, text],
+            "label": label,
+            "run": run,
+        }
+
+    if isinstance(subject, Comparison):
+        return [point(run.result, run.name, run.name, index) for index, run in enumerate(subject.runs)]
+    if not isinstance(subject, Tuning):
+        return []
+    named = {id(subject.trials[0]): ("as given", 0), id(subject.best): ("tuned", 1)}
+    return [
+        point(trial.result, wording.changes_text(trial.changes), *named.get(id(trial), ("", None)))
+        for trial in subject.trials
+    ]
+
+
+def _summary(subject: Subject, runs: Sequence[Run], trace: Trace) -> str:
+    if len(runs) == 1:
+        return _tiles(runs[0])
+    table = _table(wording.TABLE_HEADER, map(wording.table_row, runs), "runs")
+    chart = "<div id=scatter></div>"
+    if isinstance(subject, Comparison):
+        return f"<section>{table}</section><section><h2>Cost against attainment</h2>{chart}</section>"
+    if not isinstance(subject, Tuning):
+        return f"<section>{table}</section>"
+    goal = subject.tuned.slo.attainment
+    ranked = sorted(subject.trials, key=lambda t: (-min(t.result.slo_attainment, goal), t.result.gpu_hours))
+    rows = [
+        (
+            wording.changes_text(t.changes),
+            wording.amount(t.result.gpu_hours),
+            wording.percent(t.result.slo_attainment),
+        )
+        for t in ranked[:BEST_TRIALS]
+    ]
+    details = [
+        f"Changed: {wording.changes_text(subject.best.changes)}.",
+        *wording.tuning_details(subject, trace),
+    ]
+    return (
+        f"<section>{_items(details)}<h2>Over the whole trace</h2>{table}</section>"
+        f"<section><h2>Cost against attainment, on the part searched</h2>{chart}"
+        "<details><summary>The best runs</summary>"
+        f"{_table(('', 'GPU-hours', 'Within SLO'), rows, 'trials')}</details>"
+        "</section>"
+    )
+
+
+def _tiles(run: Run) -> str:
+    result = run.result
+    mean_units = result.unit_hours * 3600 / max(result.duration_seconds, 1e-9)
+    missed = round(result.requests * (1 - result.slo_attainment))
+    tiles = (
+        ("Within the SLO", wording.percent(result.slo_attainment), f"{missed:,} requests missed"),
+        ("GPU-hours", wording.amount(result.gpu_hours), f"{mean_units:.1f} units on average"),
+        ("Peak units", f"{result.peak_units:,}", f"{result.scale_changes:,} changes of size"),
+        (
+            "TTFT p99",
+            wording.latency(result.ttft_seconds.p99),
+            f"median {wording.latency(result.ttft_seconds.p50)}",
+        ),
+        (
+            "TPOT p99",
+            wording.latency(result.tpot_seconds.p99),
+            f"median {wording.latency(result.tpot_seconds.p50)}",
+        ),
+        ("Failed", f"{result.failures.total:,}", wording.failures_text(result.failures) or "all completed"),
+    )
+    cells = (
+        f"<div><span>{name}</span><b>{value}</b><small>{escape(more)}</small></div>"
+        for name, value, more in tiles
+    )
+    return f"<section class=tiles>{''.join(cells)}</section>"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]], element_id: str) -> str:
+    def row(cells: Sequence[str], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+    body = "".join(row(cells, "td") for cells in rows)
+    return (
+        f"<div class=wide><table id={element_id}><thead>{row(header, 'th')}</thead>"
+        f"<tbody>{body}</tbody></table></div>"
+    )
+
+
+def _definitions(facts: Mapping[str, str]) -> str:
+    return "".join(f"<dt>{escape(name)}</dt><dd>{escape(text)}</dd>" for name, text in facts.items())
+
+
+def _items(lines: Iterable[str]) -> str:
+    return "<ul>" + "".join(f"<li>{escape(line)}</li>" for line in lines) + "</ul>"

@@ -1,0 +1,193 @@
+"""Figures and verdicts in words, the same in the terminal and in the report."""
+
+import math
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from algorithms import Slo
+from algorithms.inputs.quantities import format_duration
+from simulator.comparison import Comparison, Run
+from simulator.result import Failures
+from simulator.traces import Trace
+from simulator.tuning import Tuning
+
+TABLE_HEADER = (
+    "",
+    "GPU-hours",
+    "Within SLO",
+    "Meets it",
+    "TTFT p99",
+    "TPOT p99",
+    "Peak units",
+    "Changes",
+    "Failed",
+)
+_FAILURE_WORDS = {
+    "timed_out": "timed out in a queue",
+    "cut": "were cut off by a scale-down",
+    "lost": "were lost with a unit that died",
+    "too_long": "did not fit a unit's KV cache",
+    "unfinished": "never finished",
+}
+
+
+def percent(share: float) -> str:
+    """Rounded down, so that a near miss never reads as the goal."""
+    return f"{math.floor(share * 10_000 + 1e-6) / 100:g}%" if math.isfinite(share) else "-"
+
+
+def latency(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    return (
+        f"{seconds * 1000:.3g} ms"
+        if seconds < 0.9995
+        else f"{seconds:.3g} s"
+        if seconds < 100
+        else f"{seconds:.0f} s"
+    )
+
+
+def amount(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1000 else f"{value:.1f}" if value >= 10 else f"{value:.3g}"
+
+
+def span(seconds: float) -> str:
+    """A length of time, to the minute once it is long."""
+    days, rest = divmod(round(seconds / 60) * 60 if seconds > 600 else round(seconds), 86_400)
+    return (
+        f"{days}d{format_duration(rest) if rest else ''}"
+        if days > 1
+        else format_duration(days * 86_400 + rest)
+    )
+
+
+def moment(seconds: float, trace: Trace) -> str:
+    """A time as the report's axis has it: the clock in UTC if the trace has dates, "
+    "else time from its start."""
+    time = datetime.fromtimestamp((trace.start_unix_seconds or 0) + seconds, UTC)
+    clock = f"{time:%H:%M:%S}" if trace.duration_seconds < 7200 else f"{time:%H:%M}"
+    if trace.duration_seconds <= 86_400:
+        return "24:00" if seconds >= 86_400 and not trace.start_unix_seconds else clock
+    return (
+        f"{time:%b %d} {clock}" if trace.start_unix_seconds else f"day {int(seconds // 86_400) + 1} {clock}"
+    )
+
+
+def slo_text(slo: Slo) -> str:
+    limits = [
+        f"{name} {format_duration(limit)}"
+        for name, limit in (("TTFT", slo.ttft_seconds), ("TPOT", slo.tpot_seconds))
+        if limit
+    ]
+    return f"{slo.attainment * 100:g}% of requests within {' and '.join(limits)}"
+
+
+def trace_text(trace: Trace, requests: int) -> str:
+    start = trace.start_unix_seconds
+    since = f" from {datetime.fromtimestamp(start, UTC):%Y-%m-%d %H:%M} UTC" if start else ""
+    return f"{trace.name}, {requests:,} requests in {span(trace.duration_seconds)}{since}"
+
+
+def failures_text(failures: Failures) -> str:
+    return ", ".join(
+        f"{n:,} {words}" for cause, words in _FAILURE_WORDS.items() if (n := getattr(failures, cause))
+    )
+
+
+def table_row(run: Run) -> tuple[str, ...]:
+    result = run.result
+    return (
+        run.name,
+        amount(result.gpu_hours),
+        percent(result.slo_attainment),
+        "yes" if run.meets_slo else "no",
+        latency(result.ttft_seconds.p99),
+        latency(result.tpot_seconds.p99),
+        f"{result.peak_units:,}",
+        f"{result.scale_changes:,}",
+        f"{result.failures.total:,}",
+    )
+
+
+def run_verdict(run: Run) -> str:
+    result = run.result
+    return (
+        f"{run.name} {'meets' if run.meets_slo else 'misses'} the SLO: "
+        f"{percent(result.slo_attainment)} of requests within it, for {amount(result.gpu_hours)} GPU-hours."
+    )
+
+
+def models_verdict(runs: Sequence[Run]) -> str:
+    meeting, gpu_hours = sum(run.meets_slo for run in runs), sum(run.result.gpu_hours for run in runs)
+    return f"{meeting} of {len(runs)} models meet their SLO, for {amount(gpu_hours)} GPU-hours in all."
+
+
+def _against(run: Run, other: Run) -> str:
+    change = run.result.gpu_hours / max(other.result.gpu_hours, 1e-9) - 1
+    if abs(change) < 0.005:
+        return "about the same as"
+    return f"{abs(change):.0%} {'more' if change > 0 else 'less'} than"
+
+
+def comparison_verdict(comparison: Comparison) -> str:
+    best = comparison.best
+    if best is None:
+        nearest = max(comparison.runs, key=lambda run: run.result.slo_attainment)
+        return (
+            f"None meets the SLO. {nearest.name} comes nearest, "
+            f"with {percent(nearest.result.slo_attainment)}."
+        )
+    cost = f"{amount(best.result.gpu_hours)} GPU-hours"
+    others = [run for run in comparison.runs if run.meets_slo and run is not best]
+    if not others:
+        return f"Only {best.name} meets the SLO, for {cost}."
+    dearest = max(others, key=lambda run: run.result.gpu_hours)
+    return (
+        f"{best.name} is the cheapest that meets the SLO: {cost}, {_against(best, dearest)} {dearest.name}."
+    )
+
+
+def tuning_verdict(tuning: Tuning) -> str:
+    if not tuning.found:
+        nearest = percent(tuning.best.result.slo_attainment)
+        return (
+            f"None of the {len(tuning.trials)} settings tried meets the SLO. The nearest reaches {nearest}."
+        )
+    if not tuning.meets_slo:
+        return "The best settings meet the SLO where they were searched, and miss it on the part held out."
+    if not tuning.best.changes:
+        return (
+            "The given settings meet the SLO, "
+            f"and none of {len(tuning.trials) - 1} others is clearly cheaper."
+        )
+    given = "the given ones" + ("" if tuning.given.meets_slo else ", which miss it")
+    cost = f"{amount(tuning.tuned.result.gpu_hours)} GPU-hours"
+    return f"The tuned settings meet the SLO for {cost}, {_against(tuning.tuned, tuning.given)} {given}."
+
+
+def tuning_details(tuning: Tuning, trace: Trace) -> list[str]:
+    """What was searched, what the check showed, and what to do if it went badly."""
+    reached = percent(tuning.best.result.slo_attainment)
+    lines = [
+        f"Searched the first {span(tuning.searched_seconds)} in {len(tuning.trials)} runs: "
+        f"{reached} within the SLO."
+    ]
+    if tuning.holdout:
+        rest = span(trace.duration_seconds - tuning.searched_seconds)
+        lines.append(
+            f"Checked on the last {rest}, held out: "
+            f"{percent(tuning.holdout.result.slo_attainment)} within the SLO."
+        )
+    if not tuning.found:
+        lines.append(
+            "Where the misses came from may show what tuning cannot mend: too low a maxReplicas, a surge "
+            "faster than the cold start (try --search minReplicas), or requests too long for the SLO."
+        )
+    elif not tuning.meets_slo:
+        lines.append("The later traffic is harder. Leave more room with --margin 0.6, or use a longer trace.")
+    return lines
+
+
+def changes_text(changes: dict[str, object]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in changes.items()) or "as given"

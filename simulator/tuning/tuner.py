@@ -1,0 +1,236 @@
+"""Search on the first part of a trace, then check the winner on the rest."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from algorithms import InputError, ScalingSettings, Slo
+from algorithms.policies.registry import find_policy
+from algorithms.policy import PolicyLike
+from simulator import workers
+from simulator.comparison import Run, stated_slo
+from simulator.profiles import DEFAULT_PROFILE, load_profile
+from simulator.result import SimulationResult
+from simulator.run import simulate
+from simulator.traces import Trace
+from simulator.tuning.search import Score, opening, propose
+from simulator.tuning.space import Point, Search, Space
+
+MAX_RUNS = 1000
+#: The search learns between rounds. Their number does not depend on the cores, so neither does the result.
+ROUNDS = 14
+#: A change that saves less than this share is not worth a line of YAML.
+NEGLIGIBLE_SAVING = 0.005
+
+
+class Trial(NamedTuple):
+    """One run on the searched part."""
+
+    changes: dict[str, Any]
+    """The values that differ from the given settings."""
+    settings: ScalingSettings
+    result: SimulationResult
+
+    def to_json(self) -> dict[str, Any]:
+        scores = {"gpu_hours": self.result.gpu_hours, "slo_attainment": self.result.slo_attainment}
+        return {"changes": self.changes, **scores, "scale_changes": self.result.scale_changes}
+
+
+@dataclass(frozen=True)
+class Tuning:
+    best: Trial
+    """The cheapest that met the SLO or, if none did, the one that came nearest."""
+    trials: tuple[Trial, ...]
+    """The first has the given settings."""
+    searched_seconds: float
+    holdout: Run | None
+    """The best settings on the part that was not searched."""
+    given: Run
+    tuned: Run
+    """With `given`, a run over the whole trace."""
+
+    @property
+    def settings(self) -> ScalingSettings:
+        return self.best.settings
+
+    @property
+    def found(self) -> bool:
+        """Whether the best settings meet the SLO on the searched part."""
+        return self.best.result.slo_attainment >= self.tuned.slo.attainment
+
+    @property
+    def meets_slo(self) -> bool:
+        """On the searched part and on the held-out one."""
+        return self.found and (self.holdout is None or self.holdout.meets_slo)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "meets_slo": self.meets_slo,
+            "changes": self.best.changes,
+            "searched_seconds": self.searched_seconds,
+            "searched": self.best.result.to_json(),
+            "holdout": self.holdout and self.holdout.to_json(),
+            "given": self.given.to_json(),
+            "tuned": self.tuned.to_json(),
+            "trials": [trial.to_json() for trial in self.trials],
+        }
+
+
+class _Job(NamedTuple):
+    settings: ScalingSettings
+    part: Literal["searched", "holdout", "whole"] = "searched"
+    initial_units: int | None = None
+
+
+@dataclass(frozen=True)
+class _Runner:
+    """All that a worker needs, so that a job is only its settings."""
+
+    trace: Trace
+    searched_seconds: float
+    options: dict[str, Any]
+
+    def __call__(self, job: _Job) -> SimulationResult:
+        cut, options = self.searched_seconds, self.options | {"keep_series": job.part == "whole"}
+        if job.part == "holdout":
+            # Faults are timed from the trace's start, and have had their effect on the search.
+            options |= {"initial_units": job.initial_units, "faults": ()}
+            return simulate(job.settings, self.trace.between(cut), **options)
+        return simulate(
+            job.settings, self.trace if job.part == "whole" else self.trace.between(0, cut), **options
+        )
+
+
+def tune(
+    settings: ScalingSettings,
+    trace: Trace,
+    *,
+    policy_class: PolicyLike | None = None,
+    slo: Slo | None = None,
+    search: Search | None = None,
+    runs: int = 60,
+    holdout: float = 0.3,
+    margin: float = 0.2,
+    jobs: int | None = None,
+    ray_address: str | None = None,
+    seed: int = 0,
+    on_progress: Callable[[float], None] | None = None,
+    **options: Any,
+) -> Tuning:
+    """Find the targets and policy parameters with the fewest GPU-hours that meet the SLO.
+
+    `search` limits what is varied: it maps a signal, a parameter or `minReplicas` to a range
+    (`"10..80"`), a list of values, or None for the usual range. At most `runs` simulations are made on the
+    trace without its last `holdout` share, which then checks the winner. The search leaves `margin` of the
+    allowed misses unused, as settings that only just pass seldom pass on other traffic. Runs go to `jobs`
+    processes (by default one a core) or to the Ray cluster at `ray_address`. Other keywords go to `simulate`.
+    """
+    for name, value, least, most in (
+        ("runs", runs, 2, MAX_RUNS),
+        ("holdout", holdout, 0, 0.9),
+        ("margin", margin, 0, 0.99),
+    ):
+        if not least <= value <= most:
+            raise InputError(f"--{name} must be from {least} to {most}, not {value}")
+    space, goal = Space(settings, policy_class, search), slo or stated_slo([settings])
+    searched_seconds = trace.duration_seconds * (1 - holdout)
+    parts = (
+        [trace.between(0, searched_seconds), *([trace.between(searched_seconds)] if holdout else [])]
+        if searched_seconds
+        else []
+    )
+    if not parts or min(part.expected_requests for part in parts) == 0:
+        raise InputError(
+            f"{trace.name}: the part to search or the part held out has no requests; see --holdout"
+        )
+    options |= {"profile": load_profile(options.get("profile", DEFAULT_PROFILE)), "slo": goal, "seed": seed}
+    runner = _Runner(trace, searched_seconds, options | {"policy_class": policy_class})
+    if ray_address:
+        policy = workers.sendable(policy_class or find_policy(settings.policy_name))
+        runner = replace(runner, trace=trace.portable(), options=options | {"policy_class": policy})
+    pool = workers.ray_workers(runner, ray_address) if ray_address else workers.local_workers(runner, jobs)
+    with pool as run_all:
+        hunt = _Hunt(
+            space, goal, margin, run_all, lambda done: on_progress and on_progress(done / (runs + 3))
+        )
+        best = hunt.find(runs, np.random.default_rng(seed))
+        checks = [_Job(settings, "whole"), _Job(best.settings, "whole")]
+        if holdout:
+            checks.append(_Job(best.settings, "holdout", _final_units(best.result, searched_seconds)))
+        given, tuned, *held_out = run_all(checks)
+    if on_progress:
+        on_progress(1.0)
+    return Tuning(
+        best,
+        tuple(hunt.trials.values()),
+        searched_seconds,
+        Run("held out", best.settings, held_out[0], goal) if held_out else None,
+        Run("as given", settings, given, goal),
+        Run("tuned", best.settings, tuned, goal),
+    )
+
+
+def _final_units(result: SimulationResult, end_seconds: float) -> int:
+    counts = [event.to_units for event in result.scale_events if event.time_seconds <= end_seconds]
+    return counts[-1] if counts else result.initial_units
+
+
+class _Hunt:
+    """The search's trials so far."""
+
+    def __init__(
+        self, space: Space, slo: Slo, margin: float, run_all: workers.Mapper, on_done: Callable[[int], object]
+    ) -> None:
+        self._space, self._slo, self._run_all, self._on_done = space, slo, run_all, on_done
+        self._allowed_misses = (1 - slo.attainment) * (1 - margin)
+        self.trials: dict[Point, Trial] = {}
+
+    def find(self, runs: int, random: np.random.Generator) -> Trial:
+        exploring_runs = runs - min(len(self._space.dimensions), runs // 6)
+        self._run(opening(self._space)[:exploring_runs])
+        round_size = 2 * max(round(runs / ROUNDS / 2), 1)
+        while (left := exploring_runs - len(self.trials)) > 0:
+            scores = {point: self._score(point) for point in self.trials}
+            points = propose(self._space, scores, min(round_size, left), random)
+            if not points:
+                break
+            self._run(points)
+        if len(self.trials) == 1:
+            raise InputError("the policy accepts none of the values to search")
+        return self.trials[self._without_needless_changes(min(self.trials, key=self._rank), runs)]
+
+    def _run(self, points: Sequence[Point]) -> None:
+        new = {p: settings for p in points if p not in self.trials and (settings := self._space.settings(p))}
+        for point, result in zip(
+            new, self._run_all([_Job(settings) for settings in new.values()]), strict=True
+        ):
+            self.trials[point] = Trial(self._space.changes(point), new[point], result)
+            self._on_done(len(self.trials))
+
+    def _score(self, point: Point) -> Score:
+        result = self.trials[point].result
+        return Score(result.gpu_hours, (1 - result.slo_attainment) / self._allowed_misses)
+
+    def _rank(self, point: Point) -> tuple[int, float]:
+        """Lower is better: those that pass with the margin by cost, then the others by misses."""
+        result, score = self.trials[point].result, self._score(point)
+        # What the user has needs no margin, or tuning could raise the cost of settings that work.
+        is_given_and_good = point == self._space.start and result.slo_attainment >= self._slo.attainment
+        if score.missed <= 1 or is_given_and_good:
+            return 0, score.gpu_hours
+        return (1, score.gpu_hours) if result.slo_attainment >= self._slo.attainment else (2, score.missed)
+
+    def _without_needless_changes(self, best: Point, runs: int) -> Point:
+        """Put back each value whose change makes no difference, while the runs last."""
+        standing, figure = self._rank(best)
+        start = self._space.start
+        axes = sorted(range(len(best)), key=lambda axis: self._space.dimensions[axis].is_target)
+        for axis in axes:
+            simpler = (*best[:axis], start[axis], *best[axis + 1 :])
+            if len(self.trials) < runs:
+                self._run([simpler])
+            if simpler in self.trials and self._rank(simpler) <= (standing, figure * (1 + NEGLIGIBLE_SAVING)):
+                best = simpler
+        return best
