@@ -10,8 +10,8 @@ _MEMORY_SECONDS = 600.0
 class AttainmentEstimate:
     """The share of recent requests within both limits, fading over about ten minutes.
 
-    It is an estimate: buckets are coarse, the two limits are taken as independent, and engines
-    sample the gap of each token where the SLO is about each request's mean gap.
+    It is an estimate: buckets are coarse, the two limits are taken as independent, and older
+    engines sample the gap of each token where the SLO is about each request's mean gap.
     """
 
     def __init__(self) -> None:
@@ -27,7 +27,7 @@ class AttainmentEstimate:
         self._updated_seconds = now
         latencies = (
             (observation.ttft, observation.slo.ttft_seconds),
-            (observation.tpot, observation.slo.tpot_seconds),
+            (observation.request_tpot or observation.tpot, observation.slo.tpot_seconds),
         )
         for index, (histogram, limit_seconds) in enumerate(latencies):
             self._within[index] *= fading

@@ -1,0 +1,25 @@
+"""Rewrites the files that are generated from the code: `make generate`."""
+
+from pathlib import Path
+
+from autoscaler.crd import crd_yaml
+from scripts.install_files import install_files
+from scripts.resource_reference import resource_reference
+
+ROOT = Path(__file__).parent.parent
+
+
+def generated_files() -> dict[str, str]:
+    """The text of each file, by its path from the repository's root."""
+    crd = crd_yaml()
+    return {
+        "manifests/crd.yaml": crd,
+        "manifests/chart/crds/crd.yaml": crd,
+        "docs/resource.md": resource_reference(),
+        **install_files(),
+    }
+
+
+if __name__ == "__main__":
+    for path, text in generated_files().items():
+        (ROOT / path).write_text(text)
