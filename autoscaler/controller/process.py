@@ -1,21 +1,28 @@
-"""The controller as a process: wiring, signals and a clean stop."""
+"""The controller as a process: wiring, leadership, signals and a clean stop."""
 
 import asyncio
+import gc
 import logging
+import os
+import resource
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AsyncExitStack, contextmanager, suppress
 from pathlib import Path
 
 import uvloop
 
 from algorithms import InputError
+from autoscaler.controller.endpoints import serving_endpoints
+from autoscaler.controller.health import Health
 from autoscaler.controller.logs import configure_logging
+from autoscaler.controller.metrics import Metrics
 from autoscaler.controller.services import Services
 from autoscaler.controller.settings import ControllerSettings
 from autoscaler.controller.supervisor import Supervisor
 from autoscaler.kube.api import Api
 from autoscaler.kube.cache import Cache
+from autoscaler.kube.lease import Election
 from autoscaler.sources import Sources
 
 log = logging.getLogger(__name__)
@@ -26,32 +33,71 @@ def run_controller(recording: Path | None) -> None:
     configure_logging(settings.log_level)
     for warning in settings.misspelt_variables():
         log.warning("%s", warning)
-    with _recorder(recording) as record:
-        uvloop.run(_until_signalled(settings, record))
-
-
-async def _until_signalled(settings: ControllerSettings, record: Callable[[str], object] | None) -> None:
-    serving = asyncio.create_task(_serve(settings, record))
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
-    with suppress(asyncio.CancelledError):
-        await serving
+    _allow_a_connection_per_engine()
+    gc.freeze()  # Modules never become garbage, and walking them would pause every tick in progress.
+    with _recorder(recording) as record, suppress(asyncio.CancelledError):
+        uvloop.run(_serve(settings, record))
     log.info("stopped")
 
 
 async def _serve(settings: ControllerSettings, record: Callable[[str], object] | None) -> None:
-    async with Api(settings.service_account_directory) as api:
+    api = Api(settings.service_account_directory)
+    election = None
+    if settings.leader_election:
+        lease = settings.name_of_lease(), settings.namespaces_for_lease(), settings.lease_duration
+        election = Election(api, *lease)
+    health = Health(election, wedged_after_seconds=settings.lease_duration)
+    metrics = Metrics(health, api)
+    api.may_write = health.is_leader
+    _stop_on_signals(health)
+    sources = Sources(
+        prometheus_url=settings.prometheus_url,
+        prometheus_token_file=settings.prometheus_token_file,
+        prometheus_pod_label=settings.prometheus_pod_label,
+        prometheus_namespace_label=settings.prometheus_namespace_label,
+        allow_queries=settings.allow_queries,
+        ca_bundle=settings.ca_bundle,
+        scrape_timeout_seconds=settings.scrape_timeout,
+    )
+
+    async def lead() -> None:
+        """Each term starts from the cluster alone, since another leader may have come between."""
         cache = Cache(api, round(settings.watch_timeout))
-        sources = Sources(
-            prometheus_url=settings.prometheus_url,
-            allow_queries=settings.allow_queries,
-            ca_bundle=settings.ca_bundle,
-        )
+        services = Services(settings, api, cache, sources, record)
+        health.supervisor = Supervisor(services, metrics.tick_seconds.observe)
         try:
-            await Supervisor(Services(settings, api, cache, sources, record)).run()
+            await health.supervisor.run()
         finally:
+            health.supervisor = None
             cache.close()
-            await sources.close()
+
+    async with api, AsyncExitStack() as cleanup:
+        cleanup.push_async_callback(sources.close)
+        cleanup.callback(asyncio.create_task(health.keep_pulse()).cancel)
+        cleanup.enter_context(serving_endpoints(settings, health, metrics))
+        await (election.run(lead) if election else lead())
+
+
+def _stop_on_signals(health: Health) -> None:
+    loop, serving = asyncio.get_running_loop(), asyncio.current_task()
+    assert serving is not None
+
+    # Not the loop's own handlers, which a blocked loop would never run.
+    def stop(number: int, _: object) -> None:
+        if health.why_not_alive():
+            os._exit(128 + number)
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(serving.cancel)
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, stop)
+
+
+def _allow_a_connection_per_engine() -> None:
+    """The usual soft limit of 1,024 open files is less than a large fleet needs."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 @contextmanager

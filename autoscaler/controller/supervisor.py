@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import time
-import zlib
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable
+from datetime import UTC
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
@@ -12,19 +12,19 @@ from autoscaler.cluster import JsonObject, NotLoadedYet, Problem
 from autoscaler.controller.reporter import AUTOSCALERS
 from autoscaler.controller.services import Services
 from autoscaler.controller.target import Target
+from autoscaler.controller.ticker import LONGEST_FIRST_WAIT_SECONDS, Beat, Ticker
 
 log = logging.getLogger(__name__)
 
 _HOUSEKEEPING_SECONDS = 1.0
 _CLOCK_JUMP_SECONDS = 1.0
-_LONGEST_FIRST_WAIT_SECONDS = 2.0
 _UNUSED_MIRROR_SECONDS = 120.0
 
 
 class Supervisor:
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self.targets: dict[str, Target] = {}
+    def __init__(self, services: Services, note_tick_seconds: Callable[[float], None]) -> None:
+        self._services, self._note_tick_seconds = services, note_tick_seconds
+        self.tickers: dict[str, Ticker] = {}
         """By the resource's uid, so that one deleted and made again inherits nothing."""
         self.problem: str | None = "the UnitAutoscalers have not been listed yet"
         """Why the resources cannot be read, or None."""
@@ -46,10 +46,10 @@ class Supervisor:
                     log.warning(
                         "the wall clock jumped by %+.0f seconds", clock_offset_seconds - offset_before
                     )
-                    for uid in self.targets:  # The scheduler waits by the wall clock.
+                    for uid in self.tickers:  # The scheduler waits by the wall clock.
                         self._schedule(uid)
                 longest_interval = max(
-                    (target.interval_seconds for target in self.targets.values()), default=0
+                    (ticker.target.interval_seconds for ticker in self.tickers.values()), default=0
                 )
                 self._services.cache.forget_unused(_UNUSED_MIRROR_SECONDS + longest_interval)
                 timer = asyncio.get_running_loop().call_later(_HOUSEKEEPING_SECONDS, self._changed.set)
@@ -57,25 +57,24 @@ class Supervisor:
                 timer.cancel()
         finally:
             self._scheduler.shutdown(wait=False)
-            while self.targets:
-                self.targets.popitem()[1].close()
+            while self.tickers:
+                self.tickers.popitem()[1].target.close()
 
     def _reconcile(self) -> None:
         resources = self._list_resources()
-        for uid in self.targets.keys() - resources.keys():
+        for uid in self.tickers.keys() - resources.keys():
             self._scheduler.remove_job(uid)
-            self.targets.pop(uid).close()
+            self.tickers.pop(uid).target.close()
         for uid, resource in resources.items():
-            if uid not in self.targets:
-                self.targets[uid] = Target(self._services, resource)
+            if uid not in self.tickers:
+                self.tickers[uid] = Ticker(Target(self._services, resource))
                 self._schedule(uid)
                 continue
-            interval_before = self.targets[uid].interval_seconds
-            edited = self.targets[uid].update(resource)
+            target = self.tickers[uid].target
+            interval_before = target.interval_seconds
             # An edit should not have to wait out a long interval.
-            if edited and (
-                interval_before > _LONGEST_FIRST_WAIT_SECONDS
-                or interval_before != self.targets[uid].interval_seconds
+            if target.update(resource) and (
+                interval_before > LONGEST_FIRST_WAIT_SECONDS or interval_before != target.interval_seconds
             ):
                 self._schedule(uid)
 
@@ -101,15 +100,10 @@ class Supervisor:
         return resources
 
     def _schedule(self, uid: str) -> None:
-        target = self.targets[uid]
-        # Spread out, or all targets would scrape in the same instant.
-        phase = zlib.crc32(uid.encode()) / 2**32
-        wait = timedelta(seconds=phase * min(target.interval_seconds, _LONGEST_FIRST_WAIT_SECONDS))
-        self._scheduler.add_job(
-            target.tick,
-            "interval",
-            seconds=target.interval_seconds,
-            next_run_time=datetime.now(UTC) + wait,
-            id=uid,
-            replace_existing=True,
-        )
+        self.tickers[uid].rescheduled()
+        beat = Beat(self.tickers[uid].target.interval_seconds, seed=uid)
+        self._scheduler.add_job(self._tick, beat, args=(uid,), id=uid, replace_existing=True)
+
+    async def _tick(self, uid: str) -> None:
+        if ticker := self.tickers.get(uid):  # It may have been deleted since the tick was due.
+            self._note_tick_seconds(await ticker.tick())

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -49,6 +50,10 @@ def current_namespace() -> str:
     return "default"
 
 
+def runs_in_a_pod() -> bool:
+    return not os.environ.get("KUBECONFIG") and "KUBERNETES_SERVICE_HOST" in os.environ
+
+
 class Api:
     def __init__(self, service_account_directory: Path = SERVICE_ACCOUNT_DIRECTORY) -> None:
         self._service_account_directory = service_account_directory
@@ -57,6 +62,8 @@ class Api:
         self._credentials_loaded_seconds = 0.0
         self.may_write: Callable[[], bool] = lambda: True
         """Asked just before each write, so that a leader whose lease has run out writes nothing."""
+        self.requests: Counter[tuple[str, int]] = Counter()
+        """By method and status."""
 
     async def __aenter__(self) -> "Api":
         await self._load_credentials()
@@ -73,8 +80,7 @@ class Api:
     async def _load_credentials(self) -> None:
         """KUBECONFIG if it is set, else the pod's ServiceAccount, else the default kubeconfig."""
         self._credentials_loaded_seconds = time.monotonic()
-        kubeconfig = os.environ.get("KUBECONFIG")
-        in_cluster = not kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ
+        kubeconfig, in_cluster = os.environ.get("KUBECONFIG"), runs_in_a_pod()
         source = self._service_account_directory if in_cluster else kubeconfig or "~/.kube/config"
         try:
             if in_cluster:
@@ -140,12 +146,14 @@ class Api:
             )
             reply = await self._client.call_api(method, url, headers, body, _request_timeout=timeout)
             async with reply.response as response:
+                self.requests[method, response.status] += 1
                 if response.status == 401:
                     await self._reload_credentials()
                 if response.status >= 300:
                     raise ApiError(response.status, _complaint(await response.read()))
                 yield response
         except (aiohttp.ClientError, OSError, ValueError, config.ConfigException) as error:
+            self.requests[method, 0] += 1
             cause = str(error) or "timed out"
             raise ApiError(
                 0, f"no answer from the API server at {self._configuration.host}: {cause}"

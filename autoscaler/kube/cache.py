@@ -46,7 +46,9 @@ class Cache:
         page = self._polled(url_path(Kind(api_version, "")), _DISCOVERY_POLL_SECONDS)
         for resource in page["resources"] if page else ():
             if resource["kind"] == name and "/" not in resource["name"]:
-                return Kind(api_version, resource["name"], resource["namespaced"])
+                if not resource["namespaced"]:  # Whoever made the autoscaler has rights in one namespace.
+                    raise Problem("TargetNotScalable", f"a {name} belongs to no namespace")
+                return Kind(api_version, resource["name"])
         raise Problem(
             "KindNotInstalled", f"the cluster has no {name} of {api_version}; is its CRD installed?"
         )

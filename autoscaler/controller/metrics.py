@@ -1,0 +1,125 @@
+"""The controller's own metrics. They are worked out when asked for, so a tick pays next to nothing."""
+
+from collections import Counter
+from collections.abc import Iterator
+from importlib.metadata import version
+
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from algorithms import Decision, UnitState
+from autoscaler.controller.conditions import conditions_of
+from autoscaler.controller.health import Health
+from autoscaler.controller.status import desired_units
+from autoscaler.controller.ticker import Ticker
+from autoscaler.kube.api import Api
+
+# Not `namespace`, which most scrape configurations overwrite with the controller's own.
+_IDENTITY = ("autoscaler_namespace", "autoscaler")
+_TICK_EDGES_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 15, 45)
+
+# Name, then its help and its labels beyond the autoscaler's identity.
+_PER_AUTOSCALER = {
+    "desired_units": ("The count decided on.",),
+    "current_units": ("The count in the workload's spec.",),
+    "serving_units": ("Units that are Ready and whose engines answer.",),
+    "recommended_units": ("The policy's own answer, before bounds and safety rules.",),
+    "min_units": ("The lower bound in force.",),
+    "max_units": ("The upper bound in force.",),
+    "units": ("Units by state.", "state"),
+    "corrected_units": ("Units whose metrics are being corrected.",),
+    "signal": ("A signal's corrected total over all units. Absent if unknown.", "signal"),
+    "signal_target": ("What one unit should carry of a signal.", "signal"),
+    "cold_start_seconds": ("From asking for a unit until it serves, as measured.",),
+    "condition": ("1 for each condition as it stands.", "type", "status", "reason"),
+    "last_tick_seconds": ("How long the last tick took.",),
+    "ticks_total": ("Finished ticks.",),
+    "missed_ticks_total": ("Ticks that were skipped, because the one before was late or slow.",),
+    "scrape_errors_total": ("Failed scrapes of engines.",),
+    "scale_changes_total": ("Counts written.", "direction"),
+}
+
+_Sample = tuple[str, tuple[str, ...], float | None]
+
+
+class Metrics(Collector):
+    def __init__(self, health: Health, api: Api) -> None:
+        self._health, self._api = health, api
+        self._version = version("unitscale")
+        self._registry = CollectorRegistry()
+        self.tick_seconds = Histogram(
+            "unitscale_tick_duration_seconds",
+            "How long ticks take, waiting for scrapes and writes included.",
+            buckets=_TICK_EDGES_SECONDS,
+            registry=self._registry,
+        )
+        ProcessCollector(registry=self._registry)
+        self._registry.register(self)
+
+    def page(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._of_the_process()
+        families = {
+            name: (CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily)(
+                f"unitscale_{name}", text, labels=(*_IDENTITY, *labels)
+            )
+            for name, (text, *labels) in _PER_AUTOSCALER.items()
+        }
+        for ticker in self._health.tickers():
+            for name, labels, value in _samples(ticker):
+                if value is not None:
+                    families[name].add_metric((ticker.target.namespace, ticker.target.name, *labels), value)
+        yield from families.values()
+
+    def _of_the_process(self) -> Iterator[Metric]:
+        build = GaugeMetricFamily("unitscale_build_info", "1, with the version.", labels=["version"])
+        build.add_metric([self._version], 1)
+        yield build
+        is_leader, is_ready = self._health.is_leader(), self._health.why_not_ready() is None
+        yield GaugeMetricFamily("unitscale_leader", "1 while this process may write.", is_leader)
+        yield GaugeMetricFamily("unitscale_ready", "1 while /readyz passes.", is_ready)
+        requests = CounterMetricFamily(
+            "unitscale_api_requests",
+            "Requests to the API server. Code 0 is no answer.",
+            labels=["method", "code"],
+        )
+        for (method, status), count in dict(self._api.requests).items():
+            requests.add_metric([method, str(status)], count)
+        yield requests
+
+
+def _samples(ticker: Ticker) -> Iterator[_Sample]:
+    yield "ticks_total", (), ticker.ticks
+    yield "missed_ticks_total", (), ticker.missed_ticks
+    yield "scrape_errors_total", (), ticker.failed_scrapes
+    yield "scale_changes_total", ("up",), ticker.scale_ups
+    yield "scale_changes_total", ("down",), ticker.scale_downs
+    yield "last_tick_seconds", (), ticker.last_tick_seconds
+    if not ticker.ticks:
+        return
+    outcome = ticker.target.outcome
+    for condition in conditions_of(outcome):
+        status = "Unknown" if condition.holds is None else str(condition.holds)
+        yield "condition", (condition.type, status, str(condition.reason)), 1
+    if outcome.readings:
+        yield "corrected_units", (), sum(bool(unit.correction) for unit in outcome.readings.units.values())
+    if outcome.decision:
+        yield from _of_a_decision(outcome.decision, outcome.scaled)
+
+
+def _of_a_decision(decision: Decision, written: bool) -> Iterator[_Sample]:
+    seen = decision.observation
+    yield "desired_units", (), desired_units(decision)
+    yield "current_units", (), decision.units if written else seen.requested_units
+    yield "serving_units", (), seen.serving_units
+    yield "recommended_units", (), decision.recommended_units
+    yield "min_units", (), decision.bounds.min_units
+    yield "max_units", (), decision.bounds.max_units
+    yield "cold_start_seconds", (), seen.cold_start_seconds or None
+    by_state = Counter(unit.state for unit in seen.units)
+    yield from (("units", (state.value,), by_state[state]) for state in UnitState)
+    yield from (("signal", (key,), total) for key, total in seen.totals.items())
+    yield from (("signal_target", (key,), target) for key, target in seen.targets.items())

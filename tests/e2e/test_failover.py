@@ -1,0 +1,138 @@
+"""Two controllers share a Lease, and the leader comes to harm. Each pair has a namespace of its own."""
+
+import signal
+import tempfile
+import time
+from pathlib import Path
+
+from tests.support.cluster import assert_stays, wait_until
+from tests.support.operating import BusyFleet, assert_unharmed, installed_policy, metric, probe
+from tests.support.together import Together
+
+together = Together()
+
+SHORT_LEASE = {"UNITSCALE_LEASE_DURATION": "6s"}
+
+NEVER_RETURNS = """
+import os, time
+from algorithms.policies.kpa import Kpa
+
+class Plugin(Kpa):
+    def recommend(self, observation):
+        while os.path.exists(f"{os.path.dirname(__file__)}/wedge-{os.getpid()}"):
+            time.sleep(0.05)
+        return super().recommend(observation)
+"""
+
+
+def leads(controller):
+    return metric(controller, "unitscale_leader") == 1
+
+
+def start_pair(cluster, fleet, settings, proxy=None):
+    """A leader, which is behind the proxy if there is one, and a standby."""
+    environment = {"UNITSCALE_LEADER_ELECTION": "true", **fleet.only_here, **settings}
+    leader = cluster.start_controller(environment=environment, proxy=proxy)
+    wait_until(lambda: leads(leader))
+    standby = cluster.start_controller(environment=environment)
+    wait_until(lambda: probe(standby, "/readyz")[0], 200)
+    fleet.wait_until_settled(2)
+    assert leads(leader)
+    assert metric(standby, "unitscale_leader") == 0
+    assert metric(standby, "unitscale_ticks_total") is None
+    return leader, standby
+
+
+@together
+def test_a_killed_leader_is_replaced_within_twenty_seconds_by_one_that_knows_what_it_had_learned(cluster):
+    fleet = BusyFleet(cluster)
+    leader, standby = start_pair(cluster, fleet, {})
+    fleet.namespace.set_start_seconds(2)
+    fleet.add_load()
+    fleet.wait_until_settled(3)
+    cold_starts = wait_until(lambda: fleet.status()["state"]["coldStartSeconds"])
+
+    leader.kill()
+    wait_until(lambda: metric(standby, "unitscale_serving_units"), 3, timeout_seconds=20)
+
+    assert round(metric(standby, "unitscale_cold_start_seconds"), 1) == cold_starts[0]
+    fleet.add_load()
+    fleet.wait_until_settled(4)
+    assert fleet.writes() == 2
+    assert_unharmed(standby)
+
+
+@together
+def test_a_stopped_leader_hands_over_at_once_and_its_successor_does_not_shrink_in_a_lull(cluster):
+    slow_to_shrink = {"name": "kpa", "parameters": {"stableWindow": "6s", "scaleDownDelay": "10m"}}
+    fleet = BusyFleet(cluster, policy=slow_to_shrink)
+    leader, standby = start_pair(cluster, fleet, {"UNITSCALE_LEASE_DURATION": "36s"})
+
+    fleet.namespace.pin_total(requests_inflight=0)
+    assert leader.stop() == 0
+    wait_until(lambda: leads(standby), timeout_seconds=15)
+
+    wait_until(lambda: metric(standby, "unitscale_signal", signal="requests_inflight"), 0)
+    assert_stays(fleet.writes, 0, seconds=4)
+
+
+@together
+def test_a_frozen_leader_writes_nothing_when_it_wakes(cluster):
+    fleet, proxy = BusyFleet(cluster), cluster.start_proxy()
+    leader, standby = start_pair(cluster, fleet, SHORT_LEASE, proxy)
+
+    leader.send_signal(signal.SIGSTOP)
+    fleet.add_load()
+    fleet.wait_until_settled(3)
+    # Only the old leader could act on this load, with every one of its ticks overdue.
+    standby.send_signal(signal.SIGSTOP)
+    fleet.add_load()
+    before = len(proxy.writes(fleet.namespace.name + "/"))
+    leader.send_signal(signal.SIGCONT)
+    assert_stays(fleet.replicas, 3, seconds=2.5)
+    standby.send_signal(signal.SIGCONT)
+
+    assert len(proxy.writes(fleet.namespace.name + "/")) == before
+    fleet.wait_until_settled(4)
+    assert fleet.writes() == 2
+    assert_unharmed(leader)
+
+
+@together
+def test_a_leader_that_is_cut_off_stops_before_its_successor_starts_and_can_lead_again(cluster):
+    fleet, proxy = BusyFleet(cluster), cluster.start_proxy()
+    leader, standby = start_pair(cluster, fleet, SHORT_LEASE, proxy)
+
+    proxy.cut_off()
+    cut_seconds = time.monotonic()
+    fleet.add_load()
+    wait_until(lambda: leads(standby))
+    assert not leads(leader)
+    wait_until(lambda: "cannot use Lease" in probe(leader, "/readyz")[1])
+    fleet.wait_until_settled(3)
+    proxy.heal()
+    wait_until(lambda: probe(leader, "/readyz")[0], 200)
+    late = [write for write in proxy.writes() if write.monotonic_seconds > cut_seconds + 4]
+    assert late == []
+
+    standby.stop()
+    fleet.add_load()
+    fleet.wait_until_settled(4)
+    assert fleet.writes() == 2
+    assert_unharmed(leader)
+
+
+@together
+def test_a_policy_that_never_returns_fails_healthz_and_loses_the_lease(cluster):
+    with tempfile.TemporaryDirectory() as directory:
+        plugin = installed_policy(Path(directory), "endless", NEVER_RETURNS)
+        fleet = BusyFleet(cluster, policy={"name": "endless"})
+        leader, standby = start_pair(cluster, fleet, SHORT_LEASE | plugin)
+
+        Path(directory, f"wedge-{leader.pid}").touch()
+        wait_until(lambda: probe(leader, "/healthz")[0], 503)
+        assert "endless.py" in probe(leader, "/healthz")[1]
+        wait_until(lambda: leads(standby))
+        assert not leads(leader)
+        assert leader.stop() == 128 + signal.SIGTERM
+        assert fleet.writes() == 0
