@@ -1,29 +1,89 @@
+# Generated from manifests/chart by `make generate`.
 apiVersion: v1
 kind: ServiceAccount
-metadata: {name: unitscale, namespace: unitscale}
+metadata:
+  name: unitscale
+  namespace: "unitscale"
+  labels:
+    app.kubernetes.io/name: unitscale
+    app.kubernetes.io/instance: "unitscale"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata: {name: unitscale}
+metadata:
+  name: unitscale
+  labels:
+    app.kubernetes.io/name: unitscale
+    app.kubernetes.io/instance: "unitscale"
 rules:
   - {apiGroups: [unitscale.dev], resources: [unitautoscalers], verbs: [list, watch]}
   - {apiGroups: [unitscale.dev], resources: [unitautoscalers/status], verbs: [patch]}
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods, resourcequotas], verbs: [list, watch]}
+  # Events are read to learn why a pod could not be created.
   - {apiGroups: [""], resources: [events], verbs: [create, list, watch]}
+  # The only write to a workload, and the same right that an HPA has.
   - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get, patch]}
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list, watch]}
   - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [list, watch]}
-  - {apiGroups: [orchestration.aibrix.ai], resources: [rayclusterfleets, rayclusterreplicasets], verbs: [list, watch]}
-  - {apiGroups: [orchestration.aibrix.ai], resources: [stormservices], verbs: [get, list, watch, patch]}
-  - {apiGroups: [ray.io], resources: [rayclusters], verbs: [list, watch]}
-  - {apiGroups: [ray.io], resources: [rayservices], verbs: [get, list, watch, patch]}
+  - {apiGroups: [orchestration.aibrix.ai], resources: [rayclusterfleets, rayclusterreplicasets, stormservices], verbs: [list, watch]}
+  - {apiGroups: [ray.io], resources: [rayclusters, rayservices], verbs: [list, watch]}
   - {apiGroups: [nvidia.com], resources: [dynamographdeployments, dynamographdeploymentscalingadapters], verbs: [list, watch]}
+  # To give way to another autoscaler of the same workload.
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
   - {apiGroups: [autoscaling.aibrix.ai], resources: [podautoscalers], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: unitscale-capacity
+  labels:
+    app.kubernetes.io/name: unitscale
+    app.kubernetes.io/instance: "unitscale"
+rules:
+  - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
+  - {apiGroups: [scheduling.volcano.sh], resources: [queues], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-metadata: {name: unitscale}
+metadata:
+  name: unitscale
+  labels:
+    app.kubernetes.io/name: unitscale
+    app.kubernetes.io/instance: "unitscale"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unitscale}
 subjects:
-  - {kind: ServiceAccount, name: unitscale, namespace: unitscale}
+  - {kind: ServiceAccount, name: unitscale, namespace: "unitscale"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: unitscale-capacity
+  labels:
+    app.kubernetes.io/name: unitscale
+    app.kubernetes.io/instance: "unitscale"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unitscale-capacity}
+subjects:
+  - {kind: ServiceAccount, name: unitscale, namespace: "unitscale"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: unitscale-election
+  namespace: "unitscale"
+  labels:
+    app.kubernetes.io/name: unitscale
+    app.kubernetes.io/instance: "unitscale"
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create, get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: unitscale-election
+  namespace: "unitscale"
+  labels:
+    app.kubernetes.io/name: unitscale
+    app.kubernetes.io/instance: "unitscale"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: unitscale-election}
+subjects:
+  - {kind: ServiceAccount, name: unitscale, namespace: "unitscale"}

@@ -25,6 +25,7 @@ def sandbox():
     command = [sys.executable, "-m", "autoscaler", "run"]
     with Sandbox(crds=crds if crds.is_dir() else None, controller_command=command, start_seconds=0.5) as box:
         box.install(*[path for path in (MANIFESTS / "crd.yaml", MANIFESTS / "rbac.yaml") if path.exists()])
+        box.install(*sorted((MANIFESTS / "features").glob("*.yaml")))
         add_roomy_nodes(box)
         yield box
 

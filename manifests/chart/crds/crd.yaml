@@ -1,0 +1,506 @@
+# Generated from autoscaler/resource.py by `make generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: unitautoscalers.unitscale.dev
+spec:
+  group: unitscale.dev
+  scope: Namespaced
+  names:
+    kind: UnitAutoscaler
+    plural: unitautoscalers
+    singular: unitautoscaler
+    shortNames:
+    - ua
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Target
+      type: string
+      jsonPath: .status.target
+    - name: Min
+      type: integer
+      jsonPath: .status.minUnits
+    - name: Max
+      type: integer
+      jsonPath: .status.maxUnits
+    - name: Current
+      type: integer
+      jsonPath: .status.currentUnits
+    - name: Serving
+      type: integer
+      jsonPath: .status.servingUnits
+    - name: Wanted
+      type: integer
+      jsonPath: .status.desiredUnits
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Rule
+      type: string
+      jsonPath: .status.rule
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: Scales an LLM serving workload by whole serving units.
+        required:
+        - spec
+        properties:
+          spec:
+            type: object
+            required:
+            - maxReplicas
+            - scaleTargetRef
+            properties:
+              minReplicas:
+                type: integer
+                description: The fewest units. 0 needs `scaleToZero`.
+              maxReplicas:
+                type: integer
+                description: The most units, stuck ones included.
+              metrics:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - target
+                  properties:
+                    signal:
+                      type: string
+                      description: A signal, read under whatever name the engine has for it.
+                    series:
+                      type: object
+                      required: &id001
+                      - name
+                      properties:
+                        name:
+                          type: string
+                          description: The series' name, as on the page.
+                        labels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: Only samples with these labels. Those that match are added up.
+                        type:
+                          type: string
+                          enum: &id002
+                          - gauge
+                          - counter
+                          description: A counter is read as its rate per second.
+                      description: Any series on the engine's page.
+                    query:
+                      type: string
+                      description: PromQL for the fleet's total, where the operator allows queries.
+                    target:
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: What one unit should carry.
+                description: Targets per unit. The largest recommendation wins.
+              slo:
+                type: object
+                properties:
+                  ttft:
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: The limit on the time to the first token.
+                  tpot:
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: The limit on a request's mean time per output token.
+                  attainment:
+                    type: number
+                    description: The share of requests that should be within both limits.
+                description: Latency limits. Under a policy that does not read them, they only score.
+              policy:
+                type: object
+                properties:
+                  name:
+                    type: string
+                    description: '`kpa`, `apa`, `hpa`, `slo` or an installed plug-in. By default `kpa` with metrics,
+                      `slo` without.'
+                  parameters:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: The policy's own settings.
+                description: How the count is worked out.
+              interval:
+                x-kubernetes-preserve-unknown-fields: true
+                description: The time between decisions.
+              paused:
+                type: boolean
+                description: Decide and report, but write nothing and conflict with no one.
+              startTimeout:
+                x-kubernetes-preserve-unknown-fields: true
+                description: When a starting or silent unit becomes stuck. By default 30m or its startup probe,
+                  if longer.
+              scaleToZero:
+                type: object
+                required:
+                - wakeOn
+                properties:
+                  wakeOn:
+                    type: object
+                    properties:
+                      selector:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        description: Labels of the front door's pods, in the same namespace.
+                      port:
+                        type: integer
+                        description: Their metrics port, if their pod spec does not show it.
+                      path:
+                        type: string
+                        description: Their metrics path.
+                      series:
+                        type: object
+                        required: *id001
+                        properties:
+                          name:
+                            type: string
+                            description: The series' name, as on the page.
+                          labels:
+                            type: object
+                            additionalProperties:
+                              type: string
+                            description: Only samples with these labels. Those that match are added up.
+                          type:
+                            type: string
+                            enum: *id002
+                            description: A counter is read as its rate per second.
+                        description: The queue's gauge. By default that of Dynamo's frontend, Ray Serve or llm-d's
+                          endpoint picker.
+                      labels:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        description: Only samples with these labels, for a front door that serves several models.
+                      query:
+                        type: string
+                        description: PromQL for the queue's length, instead of `selector`.
+                    description: Where to read the requests that wait in front of the units.
+                  idleAfter:
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: How long there must be no request before the last unit goes.
+                description: How to go to zero and come back.
+              schedules:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - name
+                  - startTime
+                  - endTime
+                  properties:
+                    name:
+                      type: string
+                      description: Shown in the status while it applies.
+                    timezone:
+                      type: string
+                      description: An IANA time zone.
+                    daysOfWeek:
+                      type: array
+                      items:
+                        type: string
+                      description: The days on which it starts, such as `[Mon, Tue]`. Every day if absent.
+                    startTime:
+                      type: string
+                      description: '`HH:MM`, local time.'
+                    endTime:
+                      type: string
+                      description: '`HH:MM`. A time before `startTime` is on the next day.'
+                    minReplicas:
+                      type: integer
+                      description: Replaces the minimum, starting one measured cold start early.
+                    maxReplicas:
+                      type: integer
+                      description: Replaces the maximum.
+                description: Other bounds at set times.
+              drain:
+                type: object
+                properties:
+                  timeout:
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: The longest wait for a departing unit's requests to finish.
+                description: How long a unit may take to empty before it is removed. Used with `routing`.
+              priority:
+                type: integer
+                description: When GPUs are short, higher priorities grow first.
+              pipeline:
+                type: object
+                required:
+                - name
+                - role
+                properties:
+                  name:
+                    type: string
+                    description: Shared by the autoscalers of all its stages, within a namespace.
+                  role:
+                    type: string
+                    enum:
+                    - encode
+                    - prefill
+                    - decode
+                    description: This stage.
+                description: The pipeline that this workload is a stage of.
+              scaleTargetRef:
+                type: object
+                required:
+                - apiVersion
+                - kind
+                - name
+                properties:
+                  apiVersion:
+                    type: string
+                    description: The workload's API version.
+                  kind:
+                    type: string
+                    description: The workload's kind.
+                  name:
+                    type: string
+                    description: Its name, in the autoscaler's own namespace.
+                  part:
+                    type: string
+                    description: A StormService role, a Dynamo component or a Serve deployment inside it.
+                description: The workload to scale.
+              engine:
+                type: object
+                properties:
+                  type:
+                    type: string
+                    description: The engine, if its page is not recognised.
+                  container:
+                    type: string
+                    description: The container that runs it.
+                  port:
+                    type: integer
+                    description: Its metrics port.
+                  path:
+                    type: string
+                    description: Its metrics path.
+                  scheme:
+                    type: string
+                    enum:
+                    - http
+                    - https
+                    description: HTTPS is verified with the controller's CA bundle.
+                  version:
+                    type: string
+                    description: Its version, if `/version` does not tell.
+                  schedulerSteps:
+                    type: integer
+                    description: vLLM's `--num-scheduler-steps`, if a script hides it.
+                  corrections:
+                    type: object
+                    properties:
+                      multiStep:
+                        type: boolean
+                        description: Whether to correct the skew of vLLM's multi-step scheduling.
+                      factors:
+                        type: object
+                        additionalProperties:
+                          type: number
+                        description: A plain factor by signal (or `ttft`, `tpot`), which replaces any other correction
+                          of it.
+                    description: What to do about metrics that are skewed.
+                description: Overrides for what is otherwise found out.
+              source:
+                type: string
+                enum:
+                - pods
+                - prometheus
+                description: Whether to scrape the engines or to ask the controller's Prometheus.
+              routing:
+                type: object
+                properties:
+                  label:
+                    type: string
+                    description: Kept as `"true"` on the engine pods of serving units only, for a Service or InferencePool
+                      to select.
+                description: Label serving units, and drain a unit before removing it.
+              capacity:
+                type: object
+                properties:
+                  mode:
+                    type: string
+                    enum:
+                    - elastic
+                    - fixed
+                    description: '`elastic` also asks for units that do not fit, as Pending pods bring nodes. `fixed`
+                      does not.'
+                description: What to do when GPUs are short.
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation of the spec that this status is about.
+              updatedTime:
+                type: string
+                description: When it was written. Readings are refreshed on a change, and otherwise every two minutes.
+              target:
+                type: string
+                description: The workload, as kind/name.
+              minUnits:
+                type: integer
+                description: The lower bound in force, schedules included.
+              maxUnits:
+                type: integer
+                description: The upper bound in force.
+              schedule:
+                type: string
+                description: The schedules in force.
+              currentUnits:
+                type: integer
+                description: The count in the workload's spec.
+              servingUnits:
+                type: integer
+                description: Units that are Ready and whose engines answer.
+              recommendedUnits:
+                type: integer
+                description: The policy's own answer, before bounds and safety rules. Absent if it cannot tell.
+              desiredUnits:
+                type: integer
+                description: The count decided on. While paused or giving way, the count that would be written.
+              rule:
+                type: string
+                description: The rule that had the last word, or `Policy`.
+              reason:
+                type: string
+                description: What was read, what the policy wanted, and each rule that changed that.
+              metrics:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - name
+                  - target
+                  properties:
+                    name:
+                      type: string
+                      description: The signal, series or query.
+                    target:
+                      type: number
+                      description: What one unit should carry.
+                    total:
+                      type: number
+                      description: The reading over all units. Absent if unknown.
+                description: Each target with its reading.
+              estimatedAttainment:
+                type: number
+                description: The share of recent requests within the SLO, estimated from the engines' histograms.
+              coldStart:
+                type: string
+                description: From asking for a unit until it serves, as measured.
+              corrections:
+                type: array
+                items:
+                  type: string
+                description: Each correction in use, with how many units it applies to.
+              units:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - name
+                  - state
+                  - age
+                  properties:
+                    name:
+                      type: string
+                      description: 'The unit''s name: its pod, group or cluster.'
+                    state:
+                      type: string
+                      description: '`serving`, `starting`, `silent`, `stuck` or `leaving`.'
+                    age:
+                      type: string
+                      description: How long it has existed.
+                    reason:
+                      type: string
+                      description: Why it is stuck, in one word.
+                    message:
+                      type: string
+                      description: What is wrong with it, or what it waits for.
+                    engine:
+                      type: string
+                      description: The engine recognised on its page.
+                    correction:
+                      type: string
+                      description: What is being corrected in its metrics, and why.
+                    signals:
+                      type: object
+                      additionalProperties:
+                        type: number
+                      description: Its readings, corrected.
+                description: At most 32 units, troubled ones first.
+              history:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - time
+                  - fromUnits
+                  - toUnits
+                  - reason
+                  properties:
+                    time:
+                      type: string
+                      description: When the count was written.
+                    fromUnits:
+                      type: integer
+                      description: The count before.
+                    toUnits:
+                      type: integer
+                      description: The count written.
+                    reason:
+                      type: string
+                      description: The decision's reason.
+                description: The last five changes of the count, oldest first.
+              conditions:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  - observedGeneration
+                  properties:
+                    type:
+                      type: string
+                      description: The condition's name.
+                    status:
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      description: Whether it holds.
+                    reason:
+                      type: string
+                      description: The cause in one word.
+                    message:
+                      type: string
+                      description: The cause in a sentence.
+                    lastTransitionTime:
+                      type: string
+                      description: When `status` last changed.
+                    observedGeneration:
+                      type: integer
+                      description: The generation of the spec that it is about.
+                description: '`Ready`, `MetricsAvailable`, `ScalingLimited` and others.'
+              state:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                description: What a new leader takes over. It has its own `version`, and is not for other programs
+                  to read.

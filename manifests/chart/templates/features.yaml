@@ -1,0 +1,5 @@
+{{- range $feature := list "routing" "steering" "rayService" "stormService" }}
+{{- if get $.Values.features $feature }}
+{{- include "unitscale.grant" (dict "root" $ "suffix" (print "-" (kebabcase $feature)) "rules" (print "unitscale.rules." $feature) "namespaces" $.Values.namespaces) }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,38 @@
+{{- define "unitscale.monitoringMetadata" }}
+{{- include "unitscale.metadata" . | nindent 2 }}
+{{- with .Values.monitoring.labels }}
+{{- toYaml . | nindent 4 }}
+{{- end }}
+{{- end }}
+{{- if .Values.monitoring.serviceMonitor }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- include "unitscale.monitoringMetadata" . }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "unitscale.labels" . | nindent 6 }}
+  endpoints:
+    - {port: http, interval: 15s}
+{{- end }}
+{{- if .Values.monitoring.alerts }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "unitscale.monitoringMetadata" . }}
+spec:
+  {{- .Files.Get "files/alerts.yaml" | trim | nindent 2 }}
+{{- end }}
+{{- if .Values.monitoring.dashboard }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "unitscale.monitoringMetadata" . }}
+    grafana_dashboard: "1"
+data:
+  unitscale.json: {{ .Files.Get "files/dashboard.json" | quote }}
+{{- end }}

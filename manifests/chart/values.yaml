@@ -1,0 +1,70 @@
+# Build the image from the Dockerfile and push it to a registry of your own.
+image:
+  repository: unitscale
+  tag: ""  # The chart's appVersion if empty.
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One leads and the others stand by.
+replicas: 2
+
+# The namespaces to serve, with a Role in each. If empty, all of them, with a ClusterRole.
+namespaces: []
+
+# Each feature brings the rights that it needs, and no others.
+features:
+  # Read nodes, every pod and Volcano queues, to tell how many units fit.
+  # `auto` is on when all namespaces are served, as these rights are cluster-wide.
+  capacity: auto
+  # Patch pods, for the routing label and draining.
+  routing: false
+  # Patch pods and RayClusters, to steer a removal to a stuck or the emptiest unit.
+  steering: false
+  # Patch RayServices, whose counts are inside the object.
+  rayService: false
+  # Patch StormServices, to scale one role.
+  stormService: false
+
+prometheus:
+  # Where `source: prometheus` and queries go.
+  url: ""
+  # A Secret whose key `token` is a bearer token for it. It is mounted, so no right to Secrets is needed.
+  tokenSecret: ""
+  # Whether a resource may bring its own PromQL, which can read any namespace's series.
+  allowQueries: false
+
+# The most GPUs that this controller's autoscalers may hold together. No limit if null.
+gpuBudget: null
+
+# A ConfigMap whose key `ca.crt` holds the authorities that sign engines' and Prometheus's certificates.
+caBundleConfigMap: ""
+
+logLevel: info
+# More environment variables, as in a container's `env`.
+env: []
+
+# There is no CPU limit, since throttling delays decisions.
+resources:
+  requests: {cpu: 200m, memory: 256Mi}
+  limits: {memory: 1Gi}
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap that Grafana's dashboard sidecar picks up.
+  dashboard: false
+  # For the three objects above, such as the `release` label that your Prometheus selects by.
+  labels: {}
+
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+# On OpenShift set runAsUser and runAsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}

@@ -1,0 +1,21 @@
+# Generated from manifests/chart by `make generate`.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: unitscale-routing
+  labels:
+    app.kubernetes.io/name: unitscale
+    app.kubernetes.io/instance: "unitscale"
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: unitscale-routing
+  labels:
+    app.kubernetes.io/name: unitscale
+    app.kubernetes.io/instance: "unitscale"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unitscale-routing}
+subjects:
+  - {kind: ServiceAccount, name: unitscale, namespace: "unitscale"}

@@ -1,0 +1,15 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - namespace.yaml
+  - crd.yaml
+  - rbac.yaml
+  - controller.yaml
+  # Optional rights to write:
+  # - features/routing.yaml
+  # - features/steering.yaml
+  # - features/ray-service.yaml
+  # - features/storm-service.yaml
+images:
+  # Build the image from the Dockerfile, push it, and name it here.
+  - {name: unitscale, newName: unitscale}
