@@ -1,13 +1,18 @@
 """Kubernetes manifests read from files."""
 
+import json
 import sys
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import yaml
+
 from algorithms import InputError
 from algorithms.inputs.documents import MAX_DOCUMENT_BYTES, parse_documents
 from algorithms.policy import PolicyLike
+from autoscaler.aibrix import convert_pod_autoscaler, is_pod_autoscaler
 from autoscaler.resource import KIND, UnitAutoscaler
 
 
@@ -42,16 +47,28 @@ def read_manifests(path: str | PathLike[str]) -> list[Manifest]:
 def load_autoscalers(
     path: str | PathLike[str], policy_class: PolicyLike | None = None
 ) -> list[UnitAutoscaler]:
-    """The UnitAutoscalers in a file, checked as the controller would. Other objects are skipped."""
+    """The autoscalers in a file, checked as the controller would. Other objects are skipped.
+
+    An AIBrix PodAutoscaler is taken as `unitscale convert` would write it.
+    """
     autoscalers = []
-    for manifest in read_manifests(path):
-        if manifest.content.get("kind") != KIND:
+    for content, source, repeated_keys in read_manifests(path):
+        if content.get("kind") != KIND and not is_pod_autoscaler(content):
             continue
-        if manifest.repeated_keys:
-            raise InputError(manifest.repeated_keys[0])
-        autoscalers.append(
-            UnitAutoscaler.parse(manifest.content, source=manifest.source, policy_class=policy_class)
-        )
+        if repeated_keys:
+            raise InputError(repeated_keys[0])
+        if is_pod_autoscaler(content):
+            _, converted, notes = convert_pod_autoscaler(content, source=source)
+            if converted is None:
+                raise InputError(f"{source}: {notes.refusals[0]}")
+            content = converted
+        autoscalers.append(UnitAutoscaler.parse(content, source=source, policy_class=policy_class))
     if not autoscalers:
-        raise InputError(f"{path}: holds no {KIND}")
+        raise InputError(f"{path}: holds no {KIND} and no PodAutoscaler")
     return autoscalers
+
+
+def manifests_text(manifests: Iterable[Mapping[str, Any]]) -> str:
+    """As one YAML file."""
+    # Through JSON, so that an object that appears twice is written out twice and not as an alias.
+    return yaml.safe_dump_all(json.loads(json.dumps(list(manifests))), sort_keys=False, allow_unicode=True)

@@ -138,8 +138,8 @@ class Workload(NamedTuple):
     group: str
     kind: str
     plural: str
-    describe: Callable[[Target], Fleet]
-    """Raises Problem for a target that cannot be scaled as it is."""
+    describe: Callable[[Target], Fleet] | str
+    """Raises Problem for a target that cannot be scaled as it is. Text says why the kind never can be."""
     layouts: Callable[[JsonObject], Sequence[Layout]]
     """What its manifest alone shows, part by part."""
     has_parts: bool = False

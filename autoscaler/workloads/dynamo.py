@@ -109,7 +109,7 @@ def _fleet(
     now = target.now_unix_seconds
     pods = target.pods({_GRAPH: graph_name, _COMPONENT: component_name})
     groups: dict[tuple[str, str], list[Pod]] = defaultdict(list)
-    single_pods = []
+    single_pods: list[Pod] = []
     for pod in pods:
         keys = [
             (pod.labels[name], pod.labels.get(index, ""))

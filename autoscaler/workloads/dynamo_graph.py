@@ -43,7 +43,11 @@ class Component(NamedTuple):
         queue = (self.graph["metadata"].get("annotations") or {}).get("nvidia.com/volcano-queue")
         shape = UnitShape((PodShape(self.name, nodes, self._template(), self.runs_engine),), queue)
         metrics_pods = "leader" if nodes > 1 else "every pod"
-        return Layout("component replica", count_in(self.section, 1), shape, metrics_pods, part=self.name)
+        serves_metrics = self.runs_engine or self.type == "frontend"
+        replicas = count_in(self.section, 1)
+        return Layout(
+            "component replica", replicas, shape, metrics_pods if serves_metrics else None, self.name
+        )
 
     def _template(self) -> JsonObject:
         """As the operator would complete it, in what matters to us."""

@@ -1,10 +1,10 @@
 """KubeRay's RayCluster: what fleets and RayServices are made of, and no target by itself."""
 
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 from algorithms.inputs.quantities import parse_quantity
-from autoscaler.cluster import JsonObject, Kind, Problem
-from autoscaler.workloads.base import Target, Workload
+from autoscaler.cluster import JsonObject, Kind
+from autoscaler.workloads.base import Workload
 from autoscaler.workloads.members import count_in
 from autoscaler.workloads.shape import Layout, PodShape, UnitShape
 
@@ -13,7 +13,6 @@ NODE_TYPE_LABEL = "ray.io/node-type"
 GROUP_LABEL = "ray.io/group"
 QUEUE_LABEL = "volcano.sh/queue-name"
 SELECTOR_KEYS = frozenset({CLUSTER_LABEL, NODE_TYPE_LABEL, GROUP_LABEL, "ray.io/identifier", "ray.io/serve"})
-EXPORTER_PORT = 8080
 NO_LIMIT = 2**31 - 1
 
 
@@ -77,6 +76,7 @@ def worker_group_layouts(cluster_spec: JsonObject, labels: JsonObject | None) ->
             UnitShape((PodShape(group.name, group.hosts, group.template),), (labels or {}).get(QUEUE_LABEL)),
             "Ray exporter, where the engine runs",
             part=group.name,
+            operator_labels=((NODE_TYPE_LABEL, "worker"), ("ray.io/serve", "true")),
         )
         for group in ([head, *workers] if head.pods.gpus or not workers else workers)
     ]
@@ -99,13 +99,10 @@ def _layouts(manifest: JsonObject) -> list[Layout]:
     return worker_group_layouts(manifest.get("spec") or {}, manifest["metadata"].get("labels"))
 
 
-def _refuse(target: Target) -> NoReturn:
-    raise Problem(
-        "TargetNotScalable",
-        f"more workers in RayCluster {target.ref.name} would add no engine, as a running engine keeps its "
-        "size. Point scaleTargetRef at a RayService to scale a Serve deployment's num_replicas, or make "
-        "this cluster the template of a RayClusterFleet to scale whole clusters",
-    )
+_REFUSAL = (
+    "more workers would add no engine, as a running engine keeps its size. Point scaleTargetRef at a "
+    "RayService to scale a Serve deployment's num_replicas, or make this cluster the template of a "
+    "RayClusterFleet to scale whole clusters"
+)
 
-
-RAY_CLUSTER = Workload("ray.io", "RayCluster", "rayclusters", _refuse, _layouts, has_parts=True)
+RAY_CLUSTER = Workload("ray.io", "RayCluster", "rayclusters", _REFUSAL, _layouts, has_parts=True)

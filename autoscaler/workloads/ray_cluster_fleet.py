@@ -32,7 +32,8 @@ def _layouts(manifest: JsonObject) -> list[Layout]:
     template = spec.get("template") or {}
     labels = (template.get("metadata") or {}).get("labels")
     shape = ray_cluster.cluster_shape(template.get("spec") or {}, labels)
-    return [Layout("RayCluster", count_in(spec, 1), shape, "head")]
+    head_labels = ((ray_cluster.NODE_TYPE_LABEL, "head"),)
+    return [Layout("RayCluster", count_in(spec, 1), shape, "head", operator_labels=head_labels)]
 
 
 def _describe(target: Target) -> Fleet:

@@ -1,7 +1,7 @@
 """KubeRay RayService: a unit is one Serve replica, which may span pods or share one.
 
 No pod stands for a replica, so the units that serve are found on the pages of `replica_hosts`. The members
-given here are only the replicas that cannot start because the pods they need are stuck.
+given here are only the replicas that cannot start, for lack of GPUs or because a pod is stuck.
 """
 
 import math
@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from algorithms import InputError, UnitState
+from algorithms.settings import MAX_UNITS
 from autoscaler.cluster import JsonObject, Problem
+from autoscaler.pod_faults import Cause, Fault
 from autoscaler.pods import Pod
 from autoscaler.workloads import ray_cluster
 from autoscaler.workloads.base import Fleet, Member, PatchWrite, Target, Workload
@@ -100,16 +102,18 @@ def _describe(target: Target) -> Fleet:
     pending_cluster = (target.status.get("pendingServiceStatus") or {}).get("rayClusterName")
     model = (deployment.llm_config or {}).get("model_loading_config")
     model_names = [model.get(key) for key in ("model_id", "model_source")] if isinstance(model, dict) else []
+    ceiling = _ceiling(target, deployment, groups, cluster, others_gpus)
+    stuck = _stuck_replicas(target, deployment, pods, gpus_in, others_gpus, cluster)
     return Fleet(
         uid=target.uid,
         requested_units=deployment.replicas or 0,
-        members=_stuck_replicas(target, deployment, pods, gpus_in, others_gpus, cluster),
+        members=stuck or _unplaced_replicas(target, deployment, ceiling),
         write=_write(target),
         rolling_out=pending_cluster not in (None, "", cluster_name)
         or true_condition(target.status, "UpgradeInProgress") is not None,
         removal_is_predictable=False,
         selector_keys=ray_cluster.SELECTOR_KEYS,
-        ceiling=_ceiling(target, deployment, groups, cluster, others_gpus),
+        ceiling=ceiling,
         replica_hosts=tuple(pod for pod in hosts if pod.phase == "Running"),
         replica_models=frozenset(name for name in model_names if others and isinstance(name, str)),
         part=deployment.full_name,
@@ -195,6 +199,19 @@ def _shape(target: Target, deployment: ServeDeployment, groups: Sequence[NodeGro
         return None
     queue = (target.manifest["metadata"].get("labels") or {}).get(ray_cluster.QUEUE_LABEL)
     return UnitShape((workers[0].pods._replace(replicas=int(pods)),), queue)
+
+
+def _unplaced_replicas(
+    target: Target, deployment: ServeDeployment, ceiling: tuple[int, str] | None
+) -> tuple[Member, ...]:
+    """A replica that Ray has no GPUs for shows on no pod."""
+    if ceiling is None:
+        return ()
+    fault = Fault(Cause.UNSCHEDULABLE, ceiling[1])
+    return tuple(
+        member_of(f"{deployment.name} (replica {number})", (), target.now_unix_seconds, refused=fault)
+        for number in range(ceiling[0] + 1, min(deployment.replicas or 0, MAX_UNITS) + 1)
+    )
 
 
 def _stuck_replicas(

@@ -57,6 +57,8 @@ def describe(view: ClusterView, namespace: str, spec: AutoscalerSpec, now_unix_s
         raise Problem("PartNotFound", f"a {ref.kind} has no parts; remove scaleTargetRef.part")
     if workload is None:
         return describe_scalable(view, namespace, ref, now_unix_seconds)
+    if isinstance(workload.describe, str):
+        raise Problem("TargetNotScalable", f"{ref.kind} {ref.name} cannot be scaled: {workload.describe}")
     kind = Kind(ref.api_version, workload.plural)
     manifest = view.get(kind, namespace, ref.name)
     if manifest is None:

@@ -96,6 +96,8 @@ class Layout(NamedTuple):
     part: str | None = None
     copies: int = 1
     """How many times the workload repeats this part."""
+    operator_labels: tuple[tuple[str, str], ...] = ()
+    """What the operator adds to the engine's pod, as far as it bears on finding the engine."""
 
 
 def is_accelerator(resource_name: str) -> bool:

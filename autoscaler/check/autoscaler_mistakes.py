@@ -1,0 +1,201 @@
+"""Settings that are valid, and would still scale badly or not at all."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from algorithms import Signal
+from algorithms.inputs.errors import suggest
+from algorithms.inputs.quantities import format_duration
+from algorithms.signals import RATIO_SIGNALS
+from autoscaler.check.autoscalers import FileAutoscaler
+from autoscaler.check.files import may_share, namespace_of
+from autoscaler.check.findings import Finding, error, warning
+from autoscaler.check.targets import FileTarget
+from autoscaler.engines import base as figures
+from autoscaler.engines.registry import ENGINES
+from autoscaler.manifest_files import Manifest
+from autoscaler.workloads.dynamo_graph import components_of
+from autoscaler.workloads.registry import WORKLOADS
+
+# An engine at its limit shows the same values whether it is asked for a little more or ten times more.
+_SATURATING = RATIO_SIGNALS | {
+    Signal.REQUESTS_RUNNING,
+    Signal.PROMPT_TOKEN_RATE,
+    Signal.GENERATION_TOKEN_RATE,
+    Signal.PREEMPTION_RATE,
+}
+_FIGURES_FOR: dict[str, set[str]] = {
+    Signal.KV_CACHE_USAGE: {figures.KV_USAGE, figures.KV_BLOCKS_USED},
+    Signal.PROMPT_TOKEN_RATE: {figures.PROMPT_TOKENS},
+    Signal.GENERATION_TOKEN_RATE: {figures.GENERATION_TOKENS},
+    Signal.PREEMPTION_RATE: {figures.PREEMPTIONS},
+}
+BATCH_LIMIT_FLAGS = ("max-num-seqs", "max-running-requests")
+_OTHER_SCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
+_IGNORE_IT = "have the sync ignore that field (see docs/workloads.md)"
+
+
+def autoscaler_mistakes(autoscaler: FileAutoscaler, all_targets: Sequence[FileTarget]) -> Iterator[Finding]:
+    checks = (
+        _reference(autoscaler, all_targets),
+        _metrics(autoscaler),
+        _slo(autoscaler),
+        _removal(autoscaler),
+    )
+    for finding in (finding for check in (*checks, _pinned_count(autoscaler)) for finding in check):
+        yield Finding(finding.severity, f"{autoscaler.title}: {finding.message}", autoscaler.manifest.source)
+
+
+def _reference(autoscaler: FileAutoscaler, all_targets: Sequence[FileTarget]) -> Iterator[Finding]:
+    spec, ref, fleet = autoscaler.spec, autoscaler.spec.scale_target_ref, autoscaler.fleet
+    groups = [group for group, kind in WORKLOADS if kind == ref.kind]
+    if groups and ref.group not in groups:
+        report = error if autoscaler.targets else warning  # Other projects reuse names such as StatefulSet.
+        yield report(f"the API group of {ref.kind} is {groups[0]}, not {ref.group or 'the core group'}")
+    names = [f"{target.kind}/{target.name}" for target in all_targets]
+    if names and not autoscaler.targets and f"{ref.kind}/{ref.name}" not in names:
+        yield warning(f"its target {ref} is not in these files; {suggest(f'{ref.kind}/{ref.name}', names)}")
+    elif not autoscaler.targets and names and not ref.part:
+        yield error(f"its target {ref} is in another namespace, and an autoscaler scales only in its own")
+    if fleet and fleet.ceiling and fleet.ceiling[0] < spec.max_replicas:
+        yield warning(f"maxReplicas is {spec.max_replicas}, but {fleet.ceiling[1]}")
+    if fleet and spec.routing and spec.routing.label in fleet.selector_keys:
+        yield error(f"{ref} selects its own pods by {spec.routing.label}; choose another routing.label")
+    if autoscaler.targets and spec.source == "pods" and not any(t.launch.port for t in autoscaler.targets):
+        yield error(f"no engine is found in the pods of {ref}; set engine.container and engine.port")
+    containers = [c.name for target in autoscaler.targets for c in target.engine_pod.containers]
+    if containers and spec.engine.container and spec.engine.container not in containers:
+        yield error(
+            f"{ref} has no container {spec.engine.container!r}; {suggest(spec.engine.container, containers)}"
+        )
+
+
+def _metrics(autoscaler: FileAutoscaler) -> Iterator[Finding]:
+    metrics = autoscaler.spec.metrics
+    signals = [metric.signal for metric in metrics]
+    if autoscaler.spec.policy_name == "slo":
+        return
+    if metrics and all(signal in _SATURATING for signal in signals):
+        yield warning(
+            f"all its metrics ({', '.join(map(str, signals))}) saturate under overload, so a large surge "
+            "looks like a small one and is met one cold start at a time. "
+            "Add requests_inflight, which counts the queue"
+        )
+    if signals == [Signal.REQUESTS_WAITING]:
+        yield warning(
+            "requests_waiting is zero whenever there are enough units, so alone it shrinks the fleet until "
+            "requests queue again. Use requests_inflight"
+        )
+    engines = [target for target in autoscaler.targets if target.runs_engine]
+    for metric in metrics:
+        if metric.signal in RATIO_SIGNALS and metric.target == 1:
+            yield error(f"{metric.signal} never passes 1, so a target of 1 never adds a unit")
+        if len(engines) != 1:
+            continue
+        launch = engines[0].launch
+        limit = launch.flags.integer(*BATCH_LIMIT_FLAGS)
+        one_rank = not launch.flags.has("data-parallel-size", "dp", "dp-size")
+        if metric.signal == Signal.REQUESTS_RUNNING and limit and one_rank and metric.target >= limit:
+            yield error(
+                f"the engine runs at most {limit} requests, "
+                f"so a target of {metric.target:g} never adds a unit"
+            )
+        engine = ENGINES.get(launch.engine or "") if launch.engine != "dynamo" else None
+        wanted = _FIGURES_FOR.get(metric.signal or "")
+        if engine and wanted and not wanted & engine.figures.keys():
+            yield error(f"{engine.name} reports no {metric.signal}; use requests_inflight")
+
+
+def _slo(autoscaler: FileAutoscaler) -> Iterator[Finding]:
+    slo = autoscaler.spec.slo
+    if slo is None:
+        return
+    names = [target.launch.engine for target in autoscaler.targets if target.runs_engine]
+    name = next(filter(None, (autoscaler.spec.engine.type, *names)), "vllm")
+    engine = ENGINES["vllm" if name == "dynamo" or name not in ENGINES else name]
+    limits = (("ttft", slo.ttft_seconds, engine.ttft_edges), ("tpot", slo.tpot_seconds, engine.tpot_edges))
+    for field, limit_seconds, edges in limits:
+        if limit_seconds is None or any(math.isclose(limit_seconds, edge) for edge in edges):
+            continue
+        if field not in engine.histograms:
+            report = error if autoscaler.spec.policy_name == "slo" else warning
+            yield report(f"{engine.name} has no {field} histogram, so slo.{field} cannot be measured")
+        elif edges:
+            below = [format_duration(edge) for edge in edges if edge < limit_seconds][-1:]
+            above = [format_duration(edge) for edge in edges if limit_seconds < edge < math.inf][:1]
+            yield warning(
+                f"slo.{field} of {format_duration(limit_seconds)} falls "
+                f"{'between' if below and above else 'outside'} {engine.name}'s bucket edges, so attainment is "
+                f"an estimate. The nearest that is measured exactly is {' or '.join(below + above)}"
+            )
+
+
+def _removal(autoscaler: FileAutoscaler) -> Iterator[Finding]:
+    if autoscaler.spec.routing:
+        return
+    bare = [
+        pods.role
+        for target in autoscaler.targets
+        if target.runs_engine and target.kind not in ("RayService", "DynamoGraphDeployment")  # These drain.
+        for pods in target.layout.shape.pods
+        if not any((each.get("lifecycle") or {}).get("preStop") for each in pods.spec.get("containers") or ())
+    ]
+    if bare:
+        yield warning(
+            f"scaling down may cut requests in flight, as there is no preStop hook on the "
+            f"{' or '.join(bare)}. Add one that waits for them, as in manifests/examples, "
+            "or set spec.routing"
+        )
+
+
+def _pinned_count(autoscaler: FileAutoscaler) -> Iterator[Finding]:
+    ref = autoscaler.spec.scale_target_ref
+    if not autoscaler.targets or autoscaler.spec.paused or ref.kind == "RayCluster":
+        return
+    target = autoscaler.targets[0]
+    content = target.manifest.content
+    if "uid" in content["metadata"]:  # Read back from a cluster, where the count is always present.
+        return
+    if target.kind == "RayService":
+        field, remedy = "num_replicas in spec.serveConfigV2", _IGNORE_IT
+    elif target.kind == "StormService":
+        field, remedy = f"the replicas of role {ref.part}" if ref.part else "spec.replicas", _IGNORE_IT
+    else:
+        sections = [each.section for each in components_of(content) if each.name == target.layout.part]
+        if "replicas" not in (sections[0] if sections else content["spec"]):
+            return
+        field = f"the replicas of {target.layout.part}" if sections else "spec.replicas"
+        remedy = f"leave it out, or {_IGNORE_IT}"
+    yield warning(
+        f"{target.kind} {target.name} pins {field}, which every GitOps sync or `kubectl apply` will "
+        f"set back against the autoscaler; {remedy}"
+    )
+
+
+def rivalries(autoscalers: Sequence[FileAutoscaler], manifests: Sequence[Manifest]) -> Iterator[Finding]:
+    """Two things that would write one count."""
+    claims: list[tuple[Manifest, str, tuple[object, object], str | None]] = []
+    for manifest in manifests:
+        spec, metadata = manifest.content.get("spec"), manifest.content.get("metadata")
+        ref = spec.get("scaleTargetRef") if isinstance(spec, dict) else None
+        if (
+            manifest.content.get("kind") in _OTHER_SCALERS
+            and isinstance(ref, dict)
+            and isinstance(metadata, dict)
+        ):
+            title = f"{manifest.content['kind']} {metadata.get('name')}"
+            claims.append((manifest, title, (ref.get("kind") or "Deployment", ref.get("name")), None))
+    for autoscaler in (each for each in autoscalers if not each.spec.paused):
+        ours, manifest = autoscaler.spec.scale_target_ref, autoscaler.manifest
+        part = (autoscaler.fleet and autoscaler.fleet.part) or ours.part
+        for other, title, named, other_part in claims:
+            same_count = named == (ours.kind, ours.name) and (
+                None in (part, other_part) or part == other_part
+            )
+            if same_count and may_share(namespace_of(manifest), namespace_of(other)):
+                yield error(
+                    f"{autoscaler.title}: {title} scales {ours} too, and only one can act. "
+                    "Remove one, or set paused: true to compare them",
+                    manifest.source,
+                )
+        claims.append((manifest, autoscaler.title, (ours.kind, ours.name), part))

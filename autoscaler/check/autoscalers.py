@@ -1,0 +1,88 @@
+"""The autoscalers in the files, each tied to the workload that it scales."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from algorithms import InputError
+from autoscaler.aibrix import convert_pod_autoscaler, is_pod_autoscaler
+from autoscaler.check.files import NOT_IN_FILES, FileView, may_share, namespace_of
+from autoscaler.check.findings import Finding, error, warning
+from autoscaler.check.targets import FileTarget
+from autoscaler.cluster import Problem
+from autoscaler.manifest_files import Manifest
+from autoscaler.resource import KIND, AutoscalerSpec, UnitAutoscaler
+from autoscaler.workloads import describe
+from autoscaler.workloads.base import Fleet
+from autoscaler.workloads.dynamo import ADAPTER_MISSING, DYNAMO_ADAPTER, DYNAMO_GRAPH, adapted
+
+
+class FileAutoscaler(NamedTuple):
+    manifest: Manifest
+    name: str
+    spec: AutoscalerSpec
+    targets: tuple[FileTarget, ...] = ()
+    """What it scales: nothing if that is in no file, and several for a unit that is made of parts."""
+    fleet: Fleet | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.manifest.content['kind']} {self.name}"
+
+
+def is_autoscaler(manifest: Manifest) -> bool:
+    return manifest.content.get("kind") == KIND or is_pod_autoscaler(manifest.content)
+
+
+def read_autoscaler(manifest: Manifest) -> tuple[FileAutoscaler | None, list[Finding]]:
+    content, source = manifest.content, manifest.source
+    metadata = content.get("metadata")
+    title = f"{content['kind']} {metadata.get('name', '') if isinstance(metadata, dict) else ''}".strip()
+    findings = []
+    try:
+        if is_pod_autoscaler(content):
+            _, converted, notes = convert_pod_autoscaler(content)
+            findings += [error(f"{title}: {note}", source) for note in (*notes.refusals, *notes.mistakes)]
+            findings += [warning(f"{title}: {note}", source) for note in notes.ignored]
+            if converted is None:
+                return None, findings
+            content = converted
+        autoscaler = UnitAutoscaler.parse(content)
+    except InputError as problem:
+        return None, [error(f"{title}: {problem}", source)]
+    return FileAutoscaler(manifest, autoscaler.name, autoscaler.spec), findings
+
+
+def judge_target(view: FileView, namespace: str, spec: AutoscalerSpec) -> tuple[Fleet | None, str]:
+    """What the controller would make of it, or why it would refuse. Neither, if only a cluster can tell."""
+    try:
+        return describe(view, namespace, spec, 0.0), ""
+    except Problem as problem:
+        return None, "" if problem.reason in (NOT_IN_FILES, ADAPTER_MISSING) else problem.message
+
+
+def targets_of(
+    autoscaler: FileAutoscaler, targets: Sequence[FileTarget], manifests: Sequence[Manifest]
+) -> list[FileTarget]:
+    ref, namespace = autoscaler.spec.scale_target_ref, namespace_of(autoscaler.manifest)
+    near = [target for target in targets if may_share(namespace, target.namespace)]
+    if ref.kind == DYNAMO_ADAPTER.kind:
+        written = [
+            adapted(each.content)
+            for each in manifests
+            if each.content.get("kind") == ref.kind and each.content["metadata"]["name"] == ref.name
+        ]
+        return [
+            target
+            for target in near
+            if target.kind == DYNAMO_GRAPH.kind
+            and (
+                (target.name, target.layout.part) in written
+                or f"{target.name}-{target.layout.part}".lower() == ref.name
+            )
+        ]
+    parts = [target for target in near if (target.kind, target.name) == (ref.kind, ref.name)]
+    if ref.part and ref.kind != "RayService":  # Its parts are Serve's deployments, which any worker may host.
+        return [target for target in parts if (target.layout.part or "").lower() == ref.part.lower()]
+    if ref.kind == DYNAMO_GRAPH.kind:
+        return [target for target in parts if target.first_pods.runs_engine]
+    return parts

@@ -1,0 +1,55 @@
+"""The files as a cluster with no pods, so that the controller's own code can judge a target."""
+
+from collections.abc import Mapping, Sequence
+
+from autoscaler.cluster import JsonObject, Kind, Problem
+from autoscaler.manifest_files import Manifest
+from autoscaler.pods import Pod
+from autoscaler.workloads.base import Workload
+from autoscaler.workloads.registry import workload_for
+
+NOT_IN_FILES = "TargetNotFound"
+
+
+def workload_of(manifest: Manifest) -> Workload | None:
+    return workload_for(str(manifest.content.get("apiVersion")), str(manifest.content.get("kind")))
+
+
+def namespace_of(manifest: Manifest) -> str:
+    """Empty where the file leaves it to `kubectl -n`, so that it may turn out to be any."""
+    metadata = manifest.content.get("metadata")
+    return str(metadata.get("namespace") or "") if isinstance(metadata, dict) else ""
+
+
+def may_share(namespace: str, other: str) -> bool:
+    return not namespace or not other or namespace == other
+
+
+class FileView:
+    """Implements `ClusterView`."""
+
+    def __init__(self, manifests: Sequence[Manifest]) -> None:
+        self._workloads = [(each, kind.plural) for each in manifests if (kind := workload_of(each))]
+
+    def get(self, kind: Kind, namespace: str, name: str) -> JsonObject | None:
+        return next((item for item in self.list(kind, namespace) if item["metadata"]["name"] == name), None)
+
+    def list(
+        self, kind: Kind, namespace: str, labels: Mapping[str, str] | None = None
+    ) -> Sequence[JsonObject]:
+        if kind.trim:  # Such kinds are read for what an operator made, which no file holds.
+            return ()
+        return [
+            manifest.content
+            for manifest, plural in self._workloads
+            if plural == kind.plural and may_share(namespace, namespace_of(manifest))
+        ]
+
+    def pods(self, namespace: str, labels: Mapping[str, str] | None = None) -> Sequence[Pod]:
+        return ()
+
+    def kind_named(self, api_version: str, name: str) -> Kind:
+        raise Problem(NOT_IN_FILES, f"only a cluster can tell whether {name} of {api_version} has /scale")
+
+    def scale(self, kind: Kind, namespace: str, name: str) -> JsonObject | None:
+        return None

@@ -1,0 +1,191 @@
+"""One check from start to finish: read the objects, tie autoscalers to workloads, gather the findings."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from itertools import groupby
+from typing import Any
+
+from algorithms import InputError
+from autoscaler.check import dynamo_services, room
+from autoscaler.check.autoscaler_mistakes import autoscaler_mistakes, rivalries
+from autoscaler.check.autoscalers import (
+    FileAutoscaler,
+    is_autoscaler,
+    judge_target,
+    read_autoscaler,
+    targets_of,
+)
+from autoscaler.check.files import FileView, namespace_of, workload_of
+from autoscaler.check.findings import Finding, Severity, error, warning
+from autoscaler.check.starters import starters_for
+from autoscaler.check.structure import check_structure
+from autoscaler.check.targets import FileTarget, targets_in
+from autoscaler.check.workload_mistakes import object_mistakes, serve_figures, target_mistakes
+from autoscaler.manifest_files import Manifest
+from autoscaler.resource import KIND, UnitAutoscaler
+from autoscaler.workloads.registry import WORKLOADS
+from autoscaler.workloads.storm_service import role_set_shape
+
+_KNOWN_KINDS = {kind: group for group, kind in WORKLOADS}
+
+
+@dataclass
+class Report:
+    targets: list[FileTarget] = field(default_factory=list)
+    services: list[dynamo_services.Service] = field(default_factory=list)
+    autoscalers: list[FileAutoscaler] = field(default_factory=list)
+    starters: list[dict[str, Any]] = field(default_factory=list)
+    """A UnitAutoscaler for each engine that has none."""
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def total_gpus(self) -> float:
+        in_services = sum(service.gpus * service.workers for service in self.services)
+        return sum(target.total_gpus for target in self.targets) + in_services
+
+    @property
+    def has_errors(self) -> bool:
+        return any(finding.severity is Severity.ERROR for finding in self.findings)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "total_gpus": self.total_gpus,
+            "targets": [each.to_json() for each in self.targets] + [each.to_json() for each in self.services],
+            **self._figures_of_wholes(),
+            "problems": [finding._asdict() for finding in self.findings],
+            "starters": self.starters,
+        }
+
+    def _figures_of_wholes(self) -> dict[str, Any]:
+        """Of the one StormService and the one RayService in the files. Several would be ambiguous."""
+        figures: dict[str, Any] = {}
+        storms, ray_services = (
+            _by_object([target for target in self.targets if target.kind == kind])
+            for kind in ("StormService", "RayService")
+        )
+        if len(storms) == 1:
+            shape = role_set_shape([target.layout for target in storms[0]])
+            replicas = storms[0][0].layout.copies
+            figures["roleset"] = {
+                "replicas": replicas,
+                "pods_per_unit": shape.pod_count,
+                "gpus_per_unit": shape.gpus,
+            }
+        if len(ray_services) == 1:
+            figures |= serve_figures(ray_services[0][0].manifest.content)
+        return figures
+
+
+def check_manifests(manifests: Sequence[Manifest], *, gpus: int | None = None) -> Report:
+    """`gpus` is how many there are. Raises InputError for an object too malformed to read."""
+    report = Report()
+    for manifest in manifests:
+        with _blaming(manifest):
+            _read(manifest, report)
+    view = FileView(manifests)
+    report.autoscalers = [_tied(each, view, manifests, report) for each in report.autoscalers]
+    for target in report.targets:
+        with _blaming(target.manifest):
+            report.findings += target_mistakes(target)
+    for autoscaler in report.autoscalers:
+        report.findings += autoscaler_mistakes(autoscaler, report.targets)
+    report.findings += rivalries(report.autoscalers, manifests)
+    _add_starters(view, report)
+    _check_room(manifests, gpus, report)
+    report.findings = sorted(
+        dict.fromkeys(report.findings), key=lambda each: each.severity is not Severity.ERROR
+    )
+    return report
+
+
+@contextmanager
+def _blaming(manifest: Manifest) -> Iterator[None]:
+    try:
+        yield
+    except InputError as problem:
+        raise InputError(f"{manifest.source}: {problem}") from None
+    except (TypeError, AttributeError, KeyError, ValueError) as problem:
+        # The fields that matter most are checked by name. This is for the long tail of the others.
+        kind = manifest.content.get("kind")
+        raise InputError(
+            f"{manifest.source}: a field of this {kind} has the wrong form ({problem!s:.200})"
+        ) from None
+
+
+def _read(manifest: Manifest, report: Report) -> None:
+    content = manifest.content
+    report.findings += [
+        error(f"{message}, and only the last value counts") for message in manifest.repeated_keys
+    ]
+    if workload := workload_of(manifest):
+        content.pop("status", None)
+        check_structure(content)
+        report.targets += targets_in(manifest, workload)
+        report.findings += object_mistakes(manifest)
+    elif is_autoscaler(manifest):
+        autoscaler, findings = read_autoscaler(manifest)
+        report.autoscalers += [autoscaler] if autoscaler else []
+        report.findings += findings
+    elif room.is_ceiling(manifest):
+        check_structure(content)
+    elif dynamo_services.is_service_file(content):
+        services = dynamo_services.services_with_gpus(manifest)
+        report.services += services
+        report.findings += [finding for service in services for finding in service.mistakes()]
+    elif not content.get("kind") or not content.get("apiVersion"):
+        raise InputError("expected a Kubernetes object (a mapping with apiVersion and kind)")
+    else:
+        report.findings += _near_miss(manifest)
+
+
+def _near_miss(manifest: Manifest) -> Iterator[Finding]:
+    kind, api_version = str(manifest.content["kind"]), manifest.content["apiVersion"]
+    if kind in _KNOWN_KINDS:
+        why = f"the {kind} that we know is in the API group {_KNOWN_KINDS[kind]}"
+        yield warning(f"{kind} of {api_version} is skipped: {why}", manifest.source)
+    elif nearest := get_close_matches(kind, [*_KNOWN_KINDS, KIND], n=1, cutoff=0.85):
+        yield warning(f"the kind {kind} is skipped; did you mean {nearest[0]}?", manifest.source)
+
+
+def _tied(
+    autoscaler: FileAutoscaler, view: FileView, manifests: Sequence[Manifest], report: Report
+) -> FileAutoscaler:
+    scaled = targets_of(autoscaler, report.targets, manifests)
+    with _blaming(scaled[0].manifest if scaled else autoscaler.manifest):
+        fleet, refusal = judge_target(view, namespace_of(autoscaler.manifest), autoscaler.spec)
+    if refusal:
+        report.findings.append(error(f"{autoscaler.title}: {refusal}", autoscaler.manifest.source))
+    engine = autoscaler.spec.engine
+    report.targets = [each._replace(overrides=engine) if each in scaled else each for each in report.targets]
+    return autoscaler._replace(targets=tuple(each._replace(overrides=engine) for each in scaled), fleet=fleet)
+
+
+def _add_starters(view: FileView, report: Report) -> None:
+    unscaled = [target for target in report.targets if target.overrides is None and target.runs_engine]
+    for parts in _by_object(unscaled):
+        manifest = parts[0].manifest
+        with _blaming(manifest):
+            for starter in starters_for(parts):
+                _, refusal = judge_target(view, namespace_of(manifest), UnitAutoscaler.parse(starter).spec)
+                if refusal:
+                    report.findings.append(
+                        warning(f"before it can be autoscaled: {refusal}", manifest.source)
+                    )
+                if parts[0].kind != "RayCluster":
+                    report.starters.append(starter)
+
+
+def _check_room(manifests: Sequence[Manifest], gpus: int | None, report: Report) -> None:
+    demands = room.demands_of(report.targets, report.autoscalers)
+    for manifest in filter(room.is_ceiling, manifests):
+        report.findings += room.ceiling_shortages(manifest, demands)
+    if gpus is not None:
+        in_pods = [(d.title, d.shape.gpus * d.units, d.shape.gpus * d.most_units) for d in demands]
+        in_services = [(s.name, s.gpus * s.workers, s.gpus * s.workers) for s in report.services]
+        report.findings += room.gpu_shortage([*in_pods, *in_services], gpus)
+
+
+def _by_object(targets: Sequence[FileTarget]) -> list[list[FileTarget]]:
+    return [list(parts) for _, parts in groupby(targets, key=lambda target: id(target.manifest))]

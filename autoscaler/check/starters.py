@@ -1,0 +1,73 @@
+"""A first UnitAutoscaler for a workload that has none."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from algorithms import InputError
+from algorithms.settings import MAX_UNITS
+from autoscaler.check.autoscaler_mistakes import BATCH_LIMIT_FLAGS
+from autoscaler.check.targets import FileTarget
+from autoscaler.check.workload_mistakes import serve_launch
+from autoscaler.launch import EngineLaunch
+from autoscaler.resource import API_VERSION, KIND
+from autoscaler.workloads.ray_service import serve_text
+from autoscaler.workloads.serve_config import read_serve_config
+
+_USUAL_TARGET = 32
+_PREFILL_TARGET = 4  # A request is there only until its first token, so few are at any one time.
+_SHARE_OF_BATCH_LIMIT = 0.75
+_ROLE_LABELS = ("llm-d.ai/role", "nvidia.com/dynamo-component-type")
+
+
+def starters_for(parts: Sequence[FileTarget]) -> Iterator[dict[str, Any]]:
+    """`parts` are the targets, within one object, that run an engine and that nothing scales."""
+    first = parts[0]
+    spec = first.manifest.content["spec"]
+    if first.kind == "RayService":
+        try:
+            deployments = read_serve_config(serve_text(first.manifest.content)).deployments
+        except InputError:
+            return
+        engines = [each for each in deployments if each.gpus] or deployments
+        for each in engines:
+            part = each.full_name if len(engines) > 1 else None
+            yield _starter(first, part, each.replica_range[0], serve_launch(each), None)
+    elif first.kind == "RayCluster":
+        yield _starter(first, None, 1, first.launch, None)
+    elif first.kind == "StormService" and (
+        spec.get("replicas") != 1 or (spec.get("updateStrategy") or {}).get("type") != "InPlaceUpdate"
+    ):
+        yield _starter(first, None, first.layout.copies, EngineLaunch(), None)
+    else:
+        for target in parts:
+            yield _starter(target, target.layout.part, target.layout.replicas, target.launch, _role(target))
+
+
+def _role(target: FileTarget) -> str | None:
+    labels = target.engine_pod.labels
+    hints = (*(str(labels.get(key)) for key in _ROLE_LABELS), (target.layout.part or "").lower())
+    return next((role for hint in hints for role in ("prefill", "encode", "decode") if role in hint), None)
+
+
+def _starter(
+    target: FileTarget, part: str | None, replicas: int, launch: EngineLaunch, role: str | None
+) -> dict[str, Any]:
+    batch_limit = launch.flags.integer(*BATCH_LIMIT_FLAGS)
+    inflight = _PREFILL_TARGET if role in ("prefill", "encode") else _USUAL_TARGET
+    if batch_limit:
+        inflight = min(inflight, math.ceil(batch_limit * _SHARE_OF_BATCH_LIMIT))
+    name = re.sub(r"[^a-z0-9.]+", "-", f"{target.name}-{part or ''}".lower())[:253].strip("-.")
+    ref = {"apiVersion": target.manifest.content["apiVersion"], "kind": target.kind, "name": target.name}
+    return {
+        "apiVersion": API_VERSION,
+        "kind": KIND,
+        "metadata": {"name": name} | ({"namespace": target.namespace} if target.namespace else {}),
+        "spec": {
+            "scaleTargetRef": ref | ({"part": part} if part else {}),
+            "minReplicas": 1,
+            "maxReplicas": min(MAX_UNITS, max(4, 2 * replicas)),
+            "metrics": [{"signal": "requests_inflight", "target": inflight}],
+        },
+    }

@@ -1,0 +1,81 @@
+"""No API server has vetted a file, so the fields that we read are checked for their types first."""
+
+from typing import Any
+
+from algorithms import InputError
+from algorithms.inputs.quantities import parse_quantity
+
+_MOST_REPLICAS = 2**31 - 1
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_SECTIONS = _words(
+    "metadata spec template selector strategy updateStrategy resources startupProbe lifecycle ordinals "
+    "leaderWorkerTemplate leaderTemplate workerTemplate rayClusterConfig headGroupSpec podTemplate multinode "
+    "extraPodSpec extraPodMetadata mainContainer scalingAdapter dgdRef schedulingStrategy "
+    "volcanoSchedulingStrategy ServiceArgs"
+)
+_FREE_MAPPINGS = _words("labels annotations matchLabels rayStartParams")
+_QUANTITIES = _words("limits requests overhead custom capability hard")
+_LISTS = _words("command args")
+# Lists of sections, and the field that each entry must have.
+_ENTRIES = {
+    **dict.fromkeys(("containers", "initContainers", "env", "envs", "roles", "components"), "name"),
+    "ports": "containerPort",
+    "workerGroupSpecs": "groupName",
+    "matchExpressions": "operator",
+    "ownerReferences": "kind",
+}
+_COUNTS = _words(
+    "replicas minReplicas maxReplicas size podGroupSize numOfHosts nodeCount containerPort "
+    "initialDelaySeconds periodSeconds failureThreshold terminationGracePeriodSeconds"
+)
+_TEXTS = _words("name namespace image groupName serveConfigV2 creationTimestamp queue gpuType")
+
+
+def check_structure(section: dict[str, Any], place: str = "") -> None:
+    """Raises InputError, naming the field. A null is the same as an absent field, as in Kubernetes."""
+    for key, value in list(section.items()):
+        here = f"{place}{key}"
+        if value is None:
+            del section[key]
+        elif key in _SECTIONS:
+            check_structure(_typed(value, dict, here), f"{here}.")
+        elif key == "services":
+            for name, service in _typed(value, dict, here).items():
+                check_structure(_typed(service or {}, dict, f"{here}.{name}"), f"{here}.{name}.")
+        elif key in _ENTRIES:
+            for index, entry in enumerate(_typed(value, list, here)):
+                check_structure(_typed(entry, dict, f"{here}[{index}]"), f"{here}[{index}].")
+                if _ENTRIES[key] not in entry:
+                    raise InputError(f"{here}[{index}].{_ENTRIES[key]}: this field is required")
+        elif key in _QUANTITIES:
+            _check_quantities(_typed(value, dict, here), here)
+        elif key in _COUNTS and (type(value) is not int or not 0 <= value <= _MOST_REPLICAS):
+            raise InputError(f"{here}: should be a whole number from 0 up, without quotes, not {value!r:.80}")
+        elif key in _FREE_MAPPINGS or key in _LISTS or key in _TEXTS:
+            _typed(value, dict if key in _FREE_MAPPINGS else list if key in _LISTS else str, here)
+
+
+def _check_quantities(amounts: dict[Any, Any], place: str) -> None:
+    for name, amount in list(amounts.items()):
+        if name in ("custom", "gpuType") or amount is None:
+            check_structure({name: amount}, f"{place}.")
+            if amount is None:
+                del amounts[name]
+            continue
+        try:
+            if parse_quantity(amount) < 0 or not isinstance(name, str):
+                raise ValueError(f"{amount!r:.80} is not an amount of a resource")
+        except ValueError as error:
+            raise InputError(f"{place}.{name}: {error}") from None
+
+
+def _typed(value: Any, expected: type, place: str) -> Any:
+    if not isinstance(value, expected):
+        what = {dict: "a mapping", list: "a list", str: "text"}[expected]
+        raise InputError(f"{place}: should be {what}, not {value!r:.80}")
+    return value

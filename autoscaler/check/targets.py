@@ -1,0 +1,97 @@
+"""Each count in the files that could be scaled, with its figures."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from algorithms import InputError
+from autoscaler.check.files import namespace_of
+from autoscaler.check.findings import Finding, error
+from autoscaler.launch import EngineLaunch, find_engine
+from autoscaler.manifest_files import Manifest
+from autoscaler.pods import Pod
+from autoscaler.resource import EngineSettings
+from autoscaler.workloads.base import Workload
+from autoscaler.workloads.shape import VGPU_MEMORY, Layout, PodShape
+
+
+class FileTarget(NamedTuple):
+    manifest: Manifest
+    layout: Layout
+    overrides: EngineSettings | None = None
+
+    @property
+    def kind(self) -> str:
+        return str(self.manifest.content["kind"])
+
+    @property
+    def name(self) -> str:
+        return str(self.manifest.content["metadata"]["name"])
+
+    @property
+    def namespace(self) -> str:
+        return namespace_of(self.manifest)
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind} {self.name}" + (f"/{self.layout.part}" if self.layout.part else "")
+
+    @property
+    def total_gpus(self) -> int:
+        return self.layout.shape.gpus * self.layout.replicas * self.layout.copies
+
+    @property
+    def first_pods(self) -> PodShape:
+        return self.layout.shape.pods[0]
+
+    @property
+    def engine_pod(self) -> Pod:
+        pod = Pod.from_json(self.first_pods.template)
+        return replace(pod, labels={**pod.labels, **dict(self.layout.operator_labels)})
+
+    @property
+    def launch(self) -> EngineLaunch:
+        return find_engine(self.engine_pod, self.overrides) if self.layout.metrics_pods else EngineLaunch()
+
+    @property
+    def runs_engine(self) -> bool:
+        """As opposed to a router, a front door or a database that shares the file."""
+        return self.first_pods.runs_engine and bool(self.layout.shape.gpus or self.launch.engine)
+
+    def to_json(self) -> dict[str, Any]:
+        layout, shape, launch = self.layout, self.layout.shape, self.launch
+        figures: dict[str, Any] = {
+            "kind": self.kind,
+            "name": self.name,
+            "part": layout.part,
+            "unit": layout.unit,
+            "replicas": layout.replicas,
+            "pods_per_unit": shape.pod_count,
+            "gpus_per_unit": None if shape.uses_claims and not shape.gpus else shape.gpus,
+            "gpu_resource": shape.gpu_resource,
+            "engine_container": launch.container,
+            "metrics_port": launch.port,
+            "metrics_pods": layout.metrics_pods if launch.port else None,
+        }
+        if not launch.metrics_enabled:
+            figures["engine_metrics_enabled"] = False
+        if VGPU_MEMORY in shape.requests:  # It is asked for by the slice.
+            figures["vgpu_memory_per_unit"] = int(
+                sum(pods.requests.get(VGPU_MEMORY, 0) * pods.gpus * pods.replicas for pods in shape.pods)
+            )
+        return figures
+
+
+def targets_in(manifest: Manifest, workload: Workload) -> list[FileTarget]:
+    if not (manifest.content.get("metadata") or {}).get("name"):
+        raise InputError("metadata.name: this field is required")
+    if not manifest.content.get("spec"):
+        raise InputError("spec: this field is required")
+    return [FileTarget(manifest, layout) for layout in workload.layouts(manifest.content)]
+
+
+def empty_templates(target: FileTarget) -> list[Finding]:
+    return [
+        error(f"{target.title}: the template of its {pods.role} has no containers", target.manifest.source)
+        for pods in target.layout.shape.pods
+        if not pods.spec.get("containers")
+    ]

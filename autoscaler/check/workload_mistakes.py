@@ -1,0 +1,141 @@
+"""Mistakes in a workload, whether or not anything scales it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from algorithms import InputError
+from autoscaler.check.findings import Finding, error, gpus_text, warning
+from autoscaler.check.targets import FileTarget, empty_templates
+from autoscaler.cluster import JsonObject
+from autoscaler.engines.multistep import expected_skew
+from autoscaler.launch import EngineLaunch, launch_from_arguments
+from autoscaler.manifest_files import Manifest
+from autoscaler.resource import EngineSettings
+from autoscaler.workloads.ray_cluster import NodeGroup, node_groups
+from autoscaler.workloads.ray_service import cluster_config, serve_text
+from autoscaler.workloads.serve_config import SOURCE, ServeDeployment, read_serve_config
+
+_TENSOR_FLAGS = ("tensor-parallel-size", "tp", "tp-size", "num-shard")
+_PIPELINE_FLAGS = ("pipeline-parallel-size", "pp", "pp-size")
+
+
+def target_mistakes(target: FileTarget) -> Iterator[Finding]:
+    yield from empty_templates(target)
+    launch, shape, source = target.launch, target.layout.shape, target.manifest.source
+    yield from _parallelism(target, launch)
+    if launch.missing_metrics_flag and launch.engine == "dynamo":
+        yield warning(
+            f"{target.title}: without {launch.missing_metrics_flag} the page has only Dynamo's own series, "
+            "with no queue, token or latency figures; add that flag to the engine's arguments",
+            source,
+        )
+    elif launch.missing_metrics_flag:
+        yield error(
+            f"{target.title}: {launch.engine} serves no metrics without {launch.missing_metrics_flag}; "
+            f"add that flag in container {launch.container}",
+            source,
+        )
+    if launch.flags.switch("disable-log-stats"):
+        yield error(f"{target.title}: --disable-log-stats leaves the metrics page empty; remove it", source)
+    yield from _skew(target.title, launch, target.overrides, source)
+    if shape.uses_claims:
+        yield warning(f"{target.title}: devices that come through resourceClaims are not counted", source)
+
+
+def _parallelism(target: FileTarget, launch: EngineLaunch) -> Iterator[Finding]:
+    tensor, pipeline = (launch.flags.integer(*names) or 1 for names in (_TENSOR_FLAGS, _PIPELINE_FLAGS))
+    shape, needed = target.layout.shape, tensor * pipeline
+    # A TPU chip may hold two of the cores that the flags count.
+    if needed <= max(1, shape.gpus) or shape.uses_claims or "tpu" in (shape.gpu_resource or ""):
+        return
+    report = error if shape.gpus else warning  # With none at all, it may run on CPUs.
+    yield report(
+        f"{target.title}: tensor {tensor} x pipeline {pipeline} parallelism wants {gpus_text(needed)}, "
+        f"but a unit has {shape.gpus}, so the engine will not start",
+        target.manifest.source,
+    )
+
+
+def _skew(
+    title: str, launch: EngineLaunch, overrides: EngineSettings | None, source: str
+) -> Iterator[Finding]:
+    overrides = overrides or EngineSettings()
+    if skew := expected_skew(launch, overrides):
+        outcome = (
+            "unitscale corrects for this, but dashboards and other autoscalers do not"
+            if overrides.corrections.multi_step
+            else "engine.corrections.multiStep is off, so nothing corrects for this"
+        )
+        yield warning(f"{title}: multi-step scheduling skews its metrics ({skew}); {outcome}", source)
+
+
+def object_mistakes(manifest: Manifest) -> Iterator[Finding]:
+    content, spec = manifest.content, manifest.content["spec"]
+    title = f"{content['kind']} {content['metadata']['name']}"
+    if content["kind"] == "RayClusterFleet" and not (spec.get("strategy") or {}).get("type"):
+        yield error(
+            f"{title} creates nothing until spec.strategy.type is set; use RollingUpdate", manifest.source
+        )
+    if content["kind"] == "RayService":
+        yield from _serve_mistakes(title, manifest)
+
+
+def _serve_mistakes(title: str, manifest: Manifest) -> Iterator[Finding]:
+    source = manifest.source
+    try:
+        config = read_serve_config(serve_text(manifest.content))
+    except InputError as problem:
+        yield error(f"{title}: {problem}", source)
+        return
+    yield from (error(f"{title}: {SOURCE}: {message}", source) for message in config.repeated_keys)
+    cluster = cluster_config(manifest.content)
+    grows = cluster.get("enableInTreeAutoscaling")
+    groups = node_groups(cluster)
+    available = sum(g.ray_gpus * g.hosts * (g.max_replicas if grows else g.replicas) for g in groups)
+    wanting = [(each, max(1, each.replica_range[0])) for each in config.deployments if each.gpus]
+    wanted = sum(each.gpus * replicas for each, replicas in wanting)
+    if wanted > available and not any(group.pods.spec.get("resourceClaims") for group in groups):
+        sums = ", ".join(f"{each.name}: {replicas} x {each.gpus:g}" for each, replicas in wanting)
+        yield error(
+            f"{title}: Serve wants {gpus_text(wanted)} ({sums}), but the workers have {available:g}, so a "
+            "replica would stay DEPLOYING with every pod Running. Lower num_replicas or the parallel sizes, "
+            "or add workers",
+            source,
+        )
+    for each in config.deployments:
+        if each.llm_config is None:
+            continue
+        if each.llm_config.get("log_engine_metrics") is False:
+            yield error(f"{title}: {each.name} has no metrics until log_engine_metrics is true", source)
+        yield from _skew(f"{title}: {each.name}", serve_launch(each), None, source)
+
+
+def serve_launch(deployment: ServeDeployment) -> EngineLaunch:
+    """Ray Serve LLM's `engine_kwargs` are vLLM's flags by another spelling."""
+    options = (deployment.llm_config or {}).get("engine_kwargs")
+    plain = {
+        name: str(value)
+        for name, value in (options.items() if isinstance(options, dict) else ())
+        if isinstance(value, int) and str(name).isidentifier()
+    }
+    return launch_from_arguments(
+        " ".join(["vllm serve", *(f"--{name}={text}" for name, text in plain.items())])
+    )
+
+
+def serve_figures(content: JsonObject) -> dict[str, Any]:
+    groups: list[NodeGroup] = node_groups(cluster_config(content))
+    pods = [group.pods for group in groups]
+    figures: dict[str, Any] = {
+        "cluster": {"pods": sum(p.replicas for p in pods), "gpus": sum(p.gpus * p.replicas for p in pods)}
+    }
+    try:
+        deployments = read_serve_config(serve_text(content)).deployments
+    except InputError:
+        return figures
+    if deployments:
+        largest = max(deployments, key=lambda each: each.gpus)
+        gpus = int(largest.gpus) if largest.gpus == int(largest.gpus) else largest.gpus
+        fewest, most = largest.replica_range
+        figures["serve"] = {"gpus_per_replica": gpus, "min_replicas": fewest, "max_replicas": most}
+    return figures

@@ -1,0 +1,109 @@
+"""`unitscale check`: read manifests with no cluster."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from autoscaler.cli.common import EXIT_PROBLEM_FOUND, JsonFlag, console, print_json
+
+if TYPE_CHECKING:
+    from autoscaler.check import Report
+
+
+def check(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="Manifests, folders of them, or - for standard input."),
+    ],
+    gpus: Annotated[int | None, typer.Option(min=0, metavar="N", help="How many GPUs there are.")] = None,
+    starter: Annotated[
+        bool, typer.Option("--starter", help="Print a first UnitAutoscaler for each workload without one.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Read workloads and autoscalers: unit shape, GPUs, ports, and mistakes.
+
+    Exits 1 if anything would not work as written. Warnings alone exit 0.
+
+    \b
+    Example:
+      unitscale check manifests/examples/lws.yaml --gpus 16
+      helm template my-model ./chart | unitscale check - --starter
+    """
+    from algorithms import InputError
+    from autoscaler.check import check_manifests
+    from autoscaler.manifest_files import manifests_text, read_manifests
+
+    manifests = [manifest for path in _expanded(files) for manifest in read_manifests(path)]
+    report = check_manifests(manifests, gpus=gpus)
+    if not (report.targets or report.services or report.autoscalers or report.findings):
+        raise InputError(f"{', '.join(map(str, files))}: found no workload and no autoscaler to check")
+    if as_json:
+        print_json(report.to_json())
+    elif starter:
+        sys.stdout.write(manifests_text(report.starters))
+        _print_findings(report, stderr=True)
+        if not report.starters:
+            print("no engine in these files is waiting for an autoscaler", file=sys.stderr)
+    else:
+        _print_report(report)
+    if report.has_errors:
+        raise typer.Exit(EXIT_PROBLEM_FOUND)
+
+
+def _expanded(paths: list[Path]) -> list[Path]:
+    files = []
+    for path in paths:
+        inside = sorted(path.iterdir()) if path.is_dir() else None
+        files += [path] if inside is None else [each for each in inside if each.suffix in (".yaml", ".yml")]
+    return list(dict.fromkeys(files))
+
+
+def _print_report(report: "Report") -> None:
+    output, figures = console(), report.to_json()
+    for target in figures["targets"]:
+        name = "/".join(filter(None, (target["name"], target["part"])))
+        output.print(f"{target['kind'] or 'Dynamo service'} {name}", style="bold")
+        output.print(f"  units     {_unit_text(target)}")
+        if target["metrics_port"]:
+            container = f" of container {target['engine_container']}" if target["engine_container"] else ""
+            output.print(
+                f"  metrics   port {target['metrics_port']}{container}; scraped: {target['metrics_pods']}"
+            )
+    for autoscaler in report.autoscalers:
+        spec = autoscaler.spec
+        output.print(autoscaler.title, style="bold")
+        output.print(
+            f"  scales    {spec.scale_target_ref} from {spec.min_replicas} to {spec.max_replicas} units "
+            f"with {spec.policy_name}{', paused' if spec.paused else ''}"
+        )
+    output.print()
+    _print_findings(report, stderr=False)
+    errors = sum(finding.severity == "error" for finding in report.findings)
+    counts = f"{_counted(errors, 'error')}, {_counted(len(report.findings) - errors, 'warning')}"
+    output.print(f"{_counted(report.total_gpus, 'GPU')} in all; {counts}" if figures["targets"] else counts)
+    if report.starters:
+        output.print(f"--starter prints {_counted(len(report.starters), 'UnitAutoscaler')} to begin with")
+
+
+def _unit_text(target: dict[str, Any]) -> str:
+    gpus = target["gpus_per_unit"]
+    contents = [_counted(target["pods_per_unit"], "pod")] if target["pods_per_unit"] else []
+    contents.append("GPUs by claim" if gpus is None else _counted(gpus, "GPU"))
+    resource = f" ({target['gpu_resource']})" if target["gpu_resource"] else ""
+    return f"{target['replicas']} x {target['unit']}, each {' and '.join(contents)}{resource}"
+
+
+def _counted(count: float, noun: str) -> str:
+    return f"{count:.10g} {noun}{'' if count == 1 else 's'}"
+
+
+def _print_findings(report: "Report", *, stderr: bool) -> None:
+    from rich.text import Text
+
+    output = console(stderr=stderr)
+    for severity, message, source in report.findings:
+        label = (f"{severity}: ", "bold red" if severity == "error" else "bold yellow")
+        output.print(Text.assemble(label, message, (f" [{source}]" if source else "", "dim")), soft_wrap=True)
