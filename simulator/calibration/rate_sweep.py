@@ -39,9 +39,9 @@ _MOST_FOLDS = 6
 # A steady stage's means have settled by then. An overloaded one's never do.
 _MOST_STEADY_REQUESTS = 3000
 _MOST_REQUESTS = 50_000
-# The error that a good fit leaves. The means of an overloaded stage depend on who gave up when.
+# The error that a good fit leaves. Where clients timed out, the means are of the survivors only.
 _TOLERANCES = {"mean TTFT": 0.1, "mean TPOT": 0.01, "mean end-to-end": 0.02}
-_OVERLOAD_TOLERANCE = 0.15
+_TIMEOUTS_TOLERANCE = 1.0
 _SPREAD_TOLERANCE = 0.15
 
 
@@ -93,7 +93,7 @@ class LoadStage:
         return Occupancy(sequences, kv_tokens, self.overloaded or ttft > 50 * tpot > 0)
 
     def misfit(self, profile: EngineProfile) -> Floats:
-        least_tolerance = _OVERLOAD_TOLERANCE if self.timeout_seconds < np.inf else 0.0
+        least_tolerance = _TIMEOUTS_TOLERANCE if self.timeout_seconds < np.inf else 0.0
         latencies = self._predict(profile)
         errors = [
             log_ratio(predicted, measured) / max(_TOLERANCES[measure], least_tolerance)
