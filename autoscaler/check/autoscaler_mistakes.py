@@ -125,8 +125,8 @@ def _slo(autoscaler: FileAutoscaler) -> Iterator[Finding]:
             above = [format_duration(edge) for edge in edges if limit_seconds < edge < math.inf][:1]
             yield warning(
                 f"slo.{field} of {format_duration(limit_seconds)} falls "
-                f"{'between' if below and above else 'outside'} {engine.name}'s bucket edges, so attainment is "
-                f"an estimate. The nearest that is measured exactly is {' or '.join(below + above)}"
+                f"{'between' if below and above else 'outside'} {engine.name}'s bucket edges, so "
+                f"attainment is an estimate. The nearest that is measured exactly is {' or '.join(below + above)}"
             )
 
 

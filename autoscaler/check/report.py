@@ -78,8 +78,13 @@ class Report:
         return figures
 
 
-def check_manifests(manifests: Sequence[Manifest], *, gpus: int | None = None) -> Report:
-    """`gpus` is how many there are. Raises InputError for an object too malformed to read."""
+def check_manifests(
+    manifests: Sequence[Manifest], *, gpus: int | None = None, in_cluster: bool = False
+) -> Report:
+    """`gpus` is how many there are, and `in_cluster` asks the real cluster instead.
+
+    Raises InputError for an object too malformed to read.
+    """
     report = Report()
     for manifest in manifests:
         with _blaming(manifest):
@@ -93,7 +98,7 @@ def check_manifests(manifests: Sequence[Manifest], *, gpus: int | None = None) -
         report.findings += autoscaler_mistakes(autoscaler, report.targets)
     report.findings += rivalries(report.autoscalers, manifests)
     _add_starters(view, report)
-    _check_room(manifests, gpus, report)
+    _check_room(manifests, gpus, in_cluster, report)
     report.findings = sorted(
         dict.fromkeys(report.findings), key=lambda each: each.severity is not Severity.ERROR
     )
@@ -177,8 +182,14 @@ def _add_starters(view: FileView, report: Report) -> None:
                     report.starters.append(starter)
 
 
-def _check_room(manifests: Sequence[Manifest], gpus: int | None, report: Report) -> None:
-    demands = room.demands_of(report.targets, report.autoscalers)
+def _check_room(manifests: Sequence[Manifest], gpus: int | None, in_cluster: bool, report: Report) -> None:
+    demands = [
+        each for parts in _by_object(report.targets) for each in room.demands_of(parts, report.autoscalers)
+    ]
+    if in_cluster:
+        from autoscaler.check.live_room import cluster_shortages  # Loads the Kubernetes client.
+
+        report.findings += cluster_shortages(demands)
     for manifest in filter(room.is_ceiling, manifests):
         report.findings += room.ceiling_shortages(manifest, demands)
     if gpus is not None:

@@ -12,6 +12,7 @@ from autoscaler.manifest_files import Manifest
 from autoscaler.workloads.ray_cluster import node_groups
 from autoscaler.workloads.ray_service import cluster_config
 from autoscaler.workloads.shape import UnitShape, is_accelerator
+from autoscaler.workloads.storm_service import role_set_shape
 
 _UNIT_DIVISORS = {"memory": (2**30, "Gi of memory"), "ephemeral-storage": (2**30, "Gi of ephemeral-storage")}
 
@@ -24,32 +25,34 @@ class Demand(NamedTuple):
     shape: UnitShape
     units: int
     most_units: int
+    ref: dict[str, str | None] | None = None
+    """As a scaleTargetRef, where these are the units that an autoscaler would count."""
 
 
-def demands_of(targets: Sequence[FileTarget], autoscalers: Sequence[FileAutoscaler]) -> list[Demand]:
-    demands, heads_counted = [], set()
-    for target in targets:
-        layout = target.layout
-        units = most_units = layout.replicas * layout.copies
-        scaler = next((each for each in autoscalers if target in each.targets and not each.spec.paused), None)
-        if scaler and target.kind not in ("RayService", "RayCluster"):
-            # A whole RoleSet holds each of its roles as many times as the role says.
-            per_unit = (
-                layout.replicas
-                if target.kind == "StormService" and not scaler.spec.scale_target_ref.part
-                else 1
-            )
-            units = max(units, scaler.spec.min_replicas * per_unit)
-            most_units = max(units, scaler.spec.max_replicas * per_unit)
-        demands.append(Demand(target.title, target.namespace, layout.shape, units, most_units))
-        if target.kind in ("RayService", "RayCluster") and id(target.manifest) not in heads_counted:
-            heads_counted.add(id(target.manifest))
-            content = target.manifest.content
-            head = node_groups(cluster_config(content) or content["spec"])[0].pods
-            if layout.part != "head":
-                shape = UnitShape((head,), layout.shape.named_queue)
-                demands.append(Demand(f"{target.kind} {target.name}/head", target.namespace, shape, 1, 1))
-    return demands
+def demands_of(parts: Sequence[FileTarget], autoscalers: Sequence[FileAutoscaler]) -> Iterator[Demand]:
+    """`parts` are the targets within one object."""
+    first, content = parts[0], parts[0].manifest.content
+    acting = [each for each in autoscalers if not each.spec.paused]
+
+    def demand(target: FileTarget, title: str, part: str | None, shape: UnitShape, units: int) -> Demand:
+        specs = [each.spec for each in acting if target in each.targets]
+        units = max([units, *(spec.min_replicas for spec in specs)])
+        ref = {"apiVersion": content["apiVersion"], "kind": target.kind, "name": target.name, "part": part}
+        most_units = max([units, *(spec.max_replicas for spec in specs)])
+        return Demand(title, target.namespace, shape, units, most_units, ref)
+
+    title = f"{first.kind} {first.name}"
+    by_role = any(each.spec.scale_target_ref.part for each in acting if any(t in each.targets for t in parts))
+    if first.kind in ("RayService", "RayCluster"):
+        for group in node_groups(cluster_config(content) or content["spec"]):
+            shape = UnitShape((group.pods._replace(replicas=group.hosts),), first.layout.shape.named_queue)
+            yield Demand(f"{title}/{group.name}", first.namespace, shape, group.replicas, group.replicas)
+    elif first.kind == "StormService" and not by_role:
+        yield demand(first, title, None, role_set_shape([each.layout for each in parts]), first.layout.copies)
+    else:
+        for target in parts:
+            layout = target.layout
+            yield demand(target, target.title, layout.part, layout.shape, layout.replicas * layout.copies)
 
 
 def gpu_shortage(gpus_by_title: Iterable[tuple[str, float, float]], available: int) -> Iterator[Finding]:

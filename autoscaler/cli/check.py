@@ -18,6 +18,9 @@ def check(
         typer.Argument(metavar="FILE...", help="Manifests, folders of them, or - for standard input."),
     ],
     gpus: Annotated[int | None, typer.Option(min=0, metavar="N", help="How many GPUs there are.")] = None,
+    cluster: Annotated[
+        bool, typer.Option("--cluster", help="Count what fits in the cluster that KUBECONFIG names.")
+    ] = False,
     starter: Annotated[
         bool, typer.Option("--starter", help="Print a first UnitAutoscaler for each workload without one.")
     ] = False,
@@ -36,8 +39,10 @@ def check(
     from autoscaler.check import check_manifests
     from autoscaler.manifest_files import manifests_text, read_manifests
 
+    if cluster and gpus is not None:
+        raise InputError("--gpus and --cluster both say what there is; give one of them")
     manifests = [manifest for path in _expanded(files) for manifest in read_manifests(path)]
-    report = check_manifests(manifests, gpus=gpus)
+    report = check_manifests(manifests, gpus=gpus, in_cluster=cluster)
     if not (report.targets or report.services or report.autoscalers or report.findings):
         raise InputError(f"{', '.join(map(str, files))}: found no workload and no autoscaler to check")
     if as_json:

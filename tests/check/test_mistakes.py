@@ -1,0 +1,155 @@
+import contextlib
+import copy
+import json
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from algorithms import InputError
+from autoscaler.check import check_manifests
+from autoscaler.manifest_files import Manifest, read_manifests
+from tests.support.data import REPOSITORY
+from tests.support.objects import autoscaler, template, workload
+
+DRAIN = {"preStop": {"sleep": {"seconds": 60}}}
+
+
+def deployment(command="vllm serve model", gpus=1, replicas=None, **container):
+    pod = template(command, gpus=gpus, **{"lifecycle": DRAIN, **container})
+    return workload(
+        "Deployment", {"replicas": replicas, "selector": {"matchLabels": {"app": "a"}}, "template": pod}
+    )
+
+
+def found(*objects, gpus=None):
+    report = check_manifests([Manifest(copy.deepcopy(each), "file") for each in objects], gpus=gpus)
+    return [f"{finding.severity}: {finding.message}" for finding in report.findings]
+
+
+def scaled(target=None, **spec):
+    target = target or deployment()
+    return target, autoscaler(target, **spec)
+
+
+def metrics(**targets):
+    return [{"signal": signal, "target": target} for signal, target in targets.items()]
+
+
+def ray_service(serve, **cluster):
+    group = {"groupName": "g", "replicas": 1, "maxReplicas": 2, "template": template(gpus=2)}
+    cluster |= {"headGroupSpec": {"template": template(gpus=0)}, "workerGroupSpecs": [group]}
+    llm = "applications: [{args: {llm_configs: [{deployment_config: {num_replicas: 1}, SETTINGS}]}}]"
+    return workload(
+        "RayService", {"serveConfigV2": llm.replace("SETTINGS", serve), "rayClusterConfig": cluster}
+    )
+
+
+def quota(gpus):
+    spec = {"hard": {"requests.nvidia.com/gpu": gpus}}
+    return {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "team"}, "spec": spec}
+
+
+def in_queue(gpus):
+    target = deployment(gpus=4, replicas=2)
+    target["spec"]["template"]["metadata"]["annotations"] = {"scheduling.volcano.sh/queue-name": "models"}
+    queue = workload("Queue", {"capability": {"nvidia.com/gpu": gpus}}, "models")
+    return target, queue | {"apiVersion": "scheduling.volcano.sh/v1beta1"}
+
+
+def multi_step(version):
+    return deployment("vllm serve m --num-scheduler-steps 8", image=f"vllm/vllm-openai:{version}")
+
+
+HPA = workload("HorizontalPodAutoscaler", {"scaleTargetRef": {"kind": "Deployment", "name": "llm"}}, "old")
+FOUR_GPU_REPLICA = "engine_kwargs: {tensor_parallel_size: 4}"
+
+MISTAKES = {
+    "error: .*tensor 4 x pipeline 2 parallelism wants 8 GPUs, but a unit has 4": [
+        deployment("vllm serve m -tp 4 --pipeline_parallel_size=2", gpus=4)
+    ],
+    "error: .*wants 2 GPUs": [deployment("python -m sglang.launch_server --tp-size 2 --enable-metrics")],
+    "error: .*without --enable-metrics": [deployment("python -m sglang.launch_server")],
+    "error: .*--disable-log-stats": [deployment("vllm serve m --disable-log-stats")],
+    "warning: .*multi-step": [multi_step("v0.6.1")],
+    "error: .*Serve wants 4 GPUs": [ray_service(FOUR_GPU_REPLICA)],
+    "error: .*serveConfigV2: line 1: the key 'a' is repeated": [ray_service("a: 1, a: 2")],
+    "error: .*log_engine_metrics": [ray_service("log_engine_metrics: false")],
+    "warning: RayService.*multi-step": [ray_service("engine_kwargs: {num_scheduler_steps: 8}")],
+    "error: .*never reaches 50; did you mean 0.5": scaled(metrics=metrics(kv_cache_usage=50)),
+    "warning: .*saturate under overload": scaled(
+        metrics=metrics(kv_cache_usage=0.8, generation_token_rate=9)
+    ),
+    "warning: .*requests_waiting is zero": scaled(metrics=metrics(requests_waiting=5)),
+    "error: .*runs at most 16 requests": scaled(
+        deployment("vllm serve m --max-num-seqs 16"), metrics=metrics(requests_running=16, requests_waiting=5)
+    ),
+    "error: .*tgi reports no kv_cache_usage": scaled(
+        deployment("text-generation-launcher"), metrics=metrics(kv_cache_usage=0.5, requests_inflight=5)
+    ),
+    "warning: .*slo.ttft of 2s falls between .* 1s or 2.5s": scaled(slo={"ttft": "2s", "tpot": "100ms"}),
+    "warning: .*pins spec.replicas": scaled(deployment(replicas=1)),
+    "warning: .*no preStop hook": scaled(deployment(lifecycle={})),
+    "error: .*selects its own pods by app": scaled(routing={"label": "app"}),
+    "error: .*HorizontalPodAutoscaler old scales Deployment/llm too": [*scaled(), HPA],
+    "error: .*UnitAutoscaler scaler scales": [*scaled(), autoscaler(deployment(), name="second")],
+    "warning: .*did you mean 'Deployment/llm'": [deployment(), autoscaler(workload("Deployment", {}, "lmm"))],
+    "error: .*would add no engine": [autoscaler(workload("RayCluster", {}))],
+    "warning: .*did you mean LeaderWorkerSet": [workload("LeaderWorkerset", {})],
+    r"error: 8 GPUs \(nvidia.com/gpu\) required, 6 available in queue models": in_queue(6),
+    "error: 3 GPUs .* required, 2 available in ResourceQuota team": [*scaled(minReplicas=3), quota("2")],
+    "warning: 8 GPUs .* required at maxReplicas, 4 available": [*scaled(), quota("4")],
+}
+SOUND = {
+    "a plain pair": scaled(slo={"ttft": "1s", "tpot": "100ms"}),
+    "parallelism that fits": [deployment("vllm serve m -tp 4 -pp 2", gpus=8)],
+    "a script that hides the flags": [deployment("/start.sh", image="lmsysorg/sglang")],
+    "multi-step before the skew": [multi_step("v0.5.5")],
+    "workers that Ray will add": [ray_service(FOUR_GPU_REPLICA, enableInTreeAutoscaling=True)],
+    "a saturating metric beside the queue": scaled(metrics=metrics(kv_cache_usage=0.8, requests_inflight=9)),
+    "replicas with no autoscaler": [deployment(replicas=3)],
+    "a paused autoscaler beside an HPA": [*scaled(deployment(replicas=1), paused=True), HPA],
+    "an autoscaler alone": [autoscaler(deployment())],
+    "a queue that is exactly full": in_queue(8),
+}
+
+
+@pytest.mark.parametrize("pattern", MISTAKES)
+def test_a_mistake_is_reported_once(pattern):
+    (finding,) = found(*MISTAKES[pattern])
+    assert re.match(pattern, finding), finding
+
+
+@pytest.mark.parametrize("case", SOUND)
+def test_its_sound_neighbour_is_not(case):
+    assert found(*SOUND[case]) == []
+
+
+def test_a_gpu_count_must_hold_the_minimum_and_is_compared_with_the_maximum():
+    objects = scaled(deployment(gpus=2), minReplicas=2)
+    assert found(*objects, gpus=3) == ["error: 4 GPUs required, 3 available (Deployment llm: 4)"]
+    assert found(*objects, gpus=4) == ["warning: 16 GPUs required at maxReplicas, 4 available"]
+    assert found(*objects, gpus=16) == []
+
+
+EXAMPLES = [read_manifests(path) for path in sorted((REPOSITORY / "manifests/examples").glob("*.yaml"))]
+
+
+def slots(node):
+    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+        yield node, key
+        if isinstance(child, dict | list):
+            yield from slots(child)
+
+
+@settings(max_examples=300)
+@given(st.data(), st.sampled_from([None, "", "x", -1, 0.5, 10**30, True, [], [None], [[]], {}, {"a": []}]))
+def test_any_value_in_any_field_gives_a_report_or_a_clear_error(data, value):
+    objects = json.loads(json.dumps([each.content for each in data.draw(st.sampled_from(EXAMPLES))]))
+    places = [slot for each in objects for slot in slots(each)]
+    parent, key = places[data.draw(st.integers(0, len(places) - 1))]
+    parent[key] = copy.deepcopy(value)
+    with contextlib.suppress(InputError):
+        report = check_manifests([Manifest(each, "file") for each in objects], gpus=8).to_json()
+        assert json.loads(json.dumps(report))["total_gpus"] >= 0

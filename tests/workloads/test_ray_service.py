@@ -1,0 +1,134 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from autoscaler.cluster import Problem
+from tests.support.objects import fleet_of, pod, states, template, waiting, workload
+
+CONFIG = """\
+# Zürich's models — num_replicas: 2 was agreed 🙂
+applications:
+- name: chat   # keep this comment
+  deployments:
+  - {name: Ingress, num_replicas: 2}
+  - name: Engine
+    user_config: {num_replicas: 2}
+    num_replicas:   COUNT # ours
+    ray_actor_options: {num_gpus: 2}
+"""
+LLM_CONFIG = """\
+applications:
+- args:
+    llm_configs:
+    - model_loading_config: {model_id: qwen}
+      engine_kwargs: {tensor_parallel_size: 2, pipeline_parallel_size: 2}
+      deployment_config: OPTIONS
+"""
+
+
+def service(text, *, workers=4, most=4, autoscaling=False, gpus=2):
+    group = {"groupName": "gpu", "replicas": workers, "maxReplicas": most, "template": template(gpus=gpus)}
+    cluster = {"headGroupSpec": {"template": template(gpus=0)}, "workerGroupSpecs": [group]}
+    spec = {"serveConfigV2": text, "rayClusterConfig": cluster | {"enableInTreeAutoscaling": autoscaling}}
+    return workload("RayService", spec, status={"activeServiceStatus": {"rayClusterName": "llm-a"}})
+
+
+def ray_pod(name, **options):
+    kind = "head" if name == "head" else "worker"
+    return pod(name, {"ray.io/cluster": "llm-a", "ray.io/node-type": kind, "ray.io/group": "gpu"}, **options)
+
+
+@given(
+    before=st.integers(1, 120),
+    after=st.integers(1, 10_000),
+    spelling=st.sampled_from(["{}", '"{}"', "'{}'", "&count {}", "!!int {}", "\n      {}"]),
+    newline=st.sampled_from(["\n", "\r\n"]),
+)
+def test_only_the_digits_of_the_engines_count_change(before, after, spelling, newline):
+    def text(count):
+        return CONFIG.replace("COUNT", spelling.format(count)).replace("\n", newline)
+
+    target = service(text(before))
+    fleet = fleet_of(target)
+    assert fleet.requested_units == fleet.write.count_in(target) == before
+    assert fleet.write.patch_to(target, after) == [
+        {"op": "test", "path": "/spec/serveConfigV2", "value": text(before)},
+        {"op": "replace", "path": "/spec/serveConfigV2", "value": text(after)},
+    ]
+
+
+def test_an_edit_made_since_the_decision_is_kept():
+    write = fleet_of(service(CONFIG.replace("COUNT", "1"))).write
+    edited = "http_options: {port: 8001}\n" + CONFIG
+    assert write.patch_to(service(edited.replace("COUNT", "1")), 3)[1]["value"] == edited.replace(
+        "COUNT", "3"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "edit"),
+    [
+        (
+            LLM_CONFIG.replace("OPTIONS", "{autoscaling_config: {min_replicas: 2}}"),
+            r"llm_configs\[0\].deployment_config, replace `autoscaling_config` with `num_replicas: 2`",
+        ),
+        (LLM_CONFIG.replace("OPTIONS", "{num_replicas: auto}"), "replace `num_replicas: auto`"),
+        (LLM_CONFIG.replace("OPTIONS", "{}"), "set `num_replicas: 1`"),
+        ("n: &n 2\n" + LLM_CONFIG.replace("OPTIONS", "{num_replicas: *n}"), "YAML anchor"),
+        ("n: &n {num_replicas: 2}\n" + LLM_CONFIG.replace("OPTIONS", "{<<: *n}"), "YAML anchor"),
+        (LLM_CONFIG.replace("OPTIONS", "&n {num_replicas: 2}") + "other: *n", "YAML anchor"),
+        ("applications: [{name: a}]", "lists no deployment"),
+        ("applications: 7", "lists no deployment"),
+        ("applications: [", "not valid YAML"),
+    ],
+)
+def test_a_count_that_is_not_ours_to_write_is_refused_with_the_edit(text, edit):
+    with pytest.raises(Problem, match=edit):
+        fleet_of(service(text))
+
+
+def test_a_bare_cluster_and_a_count_of_zero_are_refused():
+    with pytest.raises(Problem, match=r"would add no engine.*RayService"):
+        fleet_of(workload("RayCluster", {}))
+    with pytest.raises(Problem, match="num_replicas of 0"):
+        wake = {"wakeOn": {"selector": {"app": "gateway"}}}
+        fleet_of(service(CONFIG.replace("COUNT", "1")), minReplicas=0, scaleToZero=wake)
+
+
+def test_with_two_models_the_part_chooses_and_the_other_takes_its_gpus():
+    text = LLM_CONFIG.replace("OPTIONS", "{num_replicas: 1}") + CONFIG.partition("applications:\n")[2]
+    target = service(text.replace("COUNT", "2"))
+    with pytest.raises(Problem, match="default/qwen, chat/Ingress, chat/Engine"):
+        fleet_of(target)
+    assert fleet_of(target, part="qwen").replica_models == {"qwen"}
+    assert fleet_of(target, part="qwen").ceiling[0] == 1
+    assert fleet_of(target, part="Engine").part == fleet_of(target, part="chat").part == "chat/Engine"
+
+
+def test_with_rays_autoscaler_off_the_running_clusters_workers_are_the_ceiling():
+    text = LLM_CONFIG.replace("OPTIONS", "{num_replicas: 3}")
+    labels = {"ray.io/originated-from-crd": "RayService", "ray.io/originated-from-cr-name": "llm"}
+    live = workload(
+        "RayCluster", service(text, workers=5, most=5)["spec"]["rayClusterConfig"], "llm-a", labels=labels
+    )
+    fleet = fleet_of(service(text, workers=8, most=8), live)
+    assert fleet.ceiling[0] == 2
+    assert "each needs 4 of their 10 GPUs" in fleet.ceiling[1]
+    assert "enableInTreeAutoscaling: true" in fleet.ceiling[1]
+    assert states(fleet) == [("qwen (replica 3)", "Unschedulable")]
+
+
+def test_with_rays_autoscaler_on_a_unit_is_the_workers_that_a_replica_spans():
+    fleet = fleet_of(service(LLM_CONFIG.replace("OPTIONS", "{num_replicas: 1}"), most=12, autoscaling=True))
+    assert (fleet.ceiling[0], fleet.shape.pod_count, fleet.shape.gpus) == (6, 2, 4)
+
+
+def test_a_worker_that_never_starts_is_named_as_the_cause_of_the_replica_it_blocks():
+    refused = waiting("RunContainerError", "nvidia-container-cli: device error")
+    refused["status"]["phase"] = "Pending"
+    fleet = fleet_of(
+        service(CONFIG.replace("COUNT", "2")), ray_pod("head"), ray_pod("a"), ray_pod("b", **refused)
+    )
+    assert states(fleet) == [("Engine (replica 2)", "DeviceRefused")]
+    assert fleet.members[0].message.startswith("pod b: ")
+    assert [host.name for host in fleet.replica_hosts] == ["a"]
