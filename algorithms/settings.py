@@ -128,6 +128,8 @@ class ScaleToZero(Model):
 class Drain(Model):
     timeout_seconds: Duration = Field(600.0, gt=0)
     """The longest wait for a departing unit's requests to finish."""
+    settle_seconds: Duration = 3.0
+    """How long routers may go on sending to a unit after its label is taken off."""
 
 
 class Pipeline(Model):

@@ -25,22 +25,25 @@ Take = Callable[[Sequence[Claim]], bool]
 def share_growth(claims: Sequence[Claim], take: Take) -> dict[str, int]:
     """The count that each claim may have: minimums first, then by priority, then to the most overloaded.
 
-    In a pipeline, the most overloaded stage is the one that limits throughput.
+    In a pipeline, the most overloaded stage is the one that limits throughput. What a claim cannot
+    use, since its unit is too large, goes to the next.
     """
     granted = {claim.name: min(claim.held_units, claim.wanted_units) for claim in claims}
     growing = [claim for claim in claims if claim.wanted_units > claim.held_units]
+    begun = {claim.pipeline for claim in claims if claim.pipeline and granted[claim.name]}
     while growing:
-        first = min(growing, key=lambda claim: _urgency(claim, granted[claim.name]))
-        together = [first]
-        if first.pipeline and granted[first.name] == 0:
-            together = [
-                claim for claim in growing if claim.pipeline == first.pipeline and not granted[claim.name]
-            ]
-        fits = take(together)
-        for claim in together:
-            granted[claim.name] += fits
-            if not fits or granted[claim.name] == claim.wanted_units:
-                growing.remove(claim)
+        first = min(growing, key=lambda claim: _urgency(claim, granted[claim.name], claim.pipeline in begun))
+        stages = [claim for claim in growing if first.pipeline and claim.pipeline == first.pipeline]
+        absent_stages = [claim for claim in stages if not granted[claim.name]]
+        together = absent_stages or [first]
+        if take(together):
+            granted.update((claim.name, granted[claim.name] + 1) for claim in together)
+            finished = [claim for claim in together if granted[claim.name] == claim.wanted_units]
+        else:
+            # With a stage missing the pipeline serves nothing, so its other stages have no use for more.
+            finished = stages if absent_stages else together
+        for claim in finished:
+            growing.remove(claim)
     return granted
 
 
@@ -59,8 +62,12 @@ def share_gpus(claims: Sequence[Claim], budget_gpus: float, also_held_gpus: floa
     return share_growth(claims, take)
 
 
-def _urgency(claim: Claim, units: int) -> tuple[bool, int, float, str]:
-    """Smaller is more urgent. The name breaks ties, so that the same claims always get the same answer."""
+def _urgency(claim: Claim, units: int, pipeline_has_begun: bool) -> tuple[bool, bool, int, float, str]:
+    """Smaller is more urgent. The name breaks ties, so that the same claims always get the same answer.
+
+    Of all minimums, a missing stage comes first: the GPUs of its pipeline are idle until it is there.
+    """
     above_minimum = units >= max(1 if claim.pipeline else 0, claim.min_units)
+    completes_a_pipeline = pipeline_has_begun and units == 0
     share_supplied = units / max(claim.wanted_units, claim.needed_units or 0)
-    return above_minimum, -claim.priority, share_supplied, claim.name
+    return above_minimum, not completes_a_pipeline, -claim.priority, share_supplied, claim.name

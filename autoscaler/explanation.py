@@ -101,7 +101,7 @@ def _summary(status: JsonObject) -> Iterator[tuple[str, str]]:
     for correction in status.get("corrections", ()):
         yield "Corrected", correction
     for entry in status.get("conditions", ()):
-        if entry["type"] != "ScalingLimited" and entry["message"] and entry["status"] == "True":
+        if entry["type"] != "ScalingLimited" and entry["message"] and entry["status"] != "False":
             yield entry["type"], entry["message"]
 
 

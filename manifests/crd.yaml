@@ -230,6 +230,9 @@ spec:
                   timeout:
                     x-kubernetes-preserve-unknown-fields: true
                     description: The longest wait for a departing unit's requests to finish.
+                  settle:
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: How long routers may go on sending to a unit after its label is taken off.
                 description: How long a unit may take to empty before it is removed. Used with `routing`.
               priority:
                 type: integer

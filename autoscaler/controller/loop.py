@@ -10,10 +10,13 @@ from algorithms.health import DEFAULT_START_TIMEOUT_SECONDS
 from algorithms.policies.tracking import TargetTracking
 from algorithms.recording import RecordingScaler
 from autoscaler import workloads
+from autoscaler.cluster import Problem
 from autoscaler.controller.observe import Observer, with_replicas_as_members
 from autoscaler.controller.outcome import Outcome
 from autoscaler.controller.rivals import Claimant, Rivals, UndoneWrites, find_rivals
+from autoscaler.controller.scale_down import ScaleDown
 from autoscaler.controller.services import Services
+from autoscaler.controller.share import Share
 from autoscaler.kube.scale import write_count
 from autoscaler.pods import Pod
 from autoscaler.resource import AutoscalerSpec
@@ -30,20 +33,32 @@ class ControlLoop:
         self.scaler = RecordingScaler(spec, name=name, write=record) if record else Scaler(spec)
         if state:
             self.scaler.restore(state)
-        self._source = self._open_source()
+        self._share = Share(services, namespace, me.name, spec, self._fleet)
+        self._scale_down = ScaleDown(services, namespace, me.name, spec)
+        self._restarts = workloads.RestartHistory()
         self._observer = Observer()
         self._undone_writes = UndoneWrites()
         self._unseen_write: tuple[int, str] | None = None
+        try:
+            self._source = self._open_source()
+        except Problem:
+            self._share.close()  # Or the other autoscalers would wait for its first tick.
+            raise
 
     async def tick(self, outcome: Outcome) -> None:
-        """Pods, units, readings, Observation, Decision, write. Raises Problem."""
+        """Pods, units, readings, Observation, Decision, share, drain, write. Raises Problem."""
         fleet, front_door_pods, outcome.rivals = await self._services.cache.once_loaded(self._look)
+        self._scale_down.check_label(fleet)
         readings = outcome.readings = await self._source.read(fleet, front_door_pods)
-        fleet = outcome.fleet = with_replicas_as_members(fleet, readings)
-        observation = self._observer.observe(fleet, readings, conflict=outcome.rivals.ahead)
+        fleet = outcome.fleet = with_replicas_as_members(self._restarts.review(fleet), readings)
+        observation = self._observer.observe(
+            fleet, readings, outcome.rivals.ahead, self._share.pipeline_awake()
+        )
         outcome.undone = self._undone_writes.saw(observation.time_seconds, fleet.requested_units)
         self._allow_for_startup_probes(fleet)
-        decision = outcome.decision = _within_ceiling(self.scaler.decide(observation), fleet)
+        decision = _within_ceiling(self.scaler.decide(observation), fleet)
+        decision = await self._share.limit(decision, fleet, outcome)
+        decision = outcome.decision = await self._scale_down.prepare(decision, fleet, readings, outcome)
         if decision.changes_count:
             outcome.scaled = await self._write(fleet, decision.units)
 
@@ -51,6 +66,8 @@ class ControlLoop:
         """Take up an edit that leaves the target the same. Raises Problem."""
         before, self._spec = self._spec, spec
         self.scaler.reconfigure(spec)
+        self._share.reconfigure(spec)
+        self._scale_down.spec = spec
         if spec.paused:
             self._undone_writes = UndoneWrites()  # Scaling by hand is what a pause is for.
         if _what_is_read(spec) != _what_is_read(before):
@@ -59,14 +76,20 @@ class ControlLoop:
 
     def close(self) -> None:
         self._source.close()
+        self._share.close()
+        self._scale_down.close()
 
     def _open_source(self) -> Source:
         all_signals = not isinstance(self.scaler.policy, TargetTracking)
         return self._services.sources.open(self._namespace, self._spec, all_signals=all_signals)
 
+    def _fleet(self) -> Fleet:
+        fleet = workloads.describe(self._services.cache, self._namespace, self._spec, time.time())
+        return self._trusting_own_write(fleet)
+
     def _look(self) -> tuple[Fleet, list[Pod], Rivals]:
         cache, namespace, spec = self._services.cache, self._namespace, self._spec
-        fleet = self._trusting_own_write(workloads.describe(cache, namespace, spec, time.time()))
+        fleet = self._fleet()
         selector = spec.scale_to_zero.wake_on.selector if spec.scale_to_zero else None
         front_door_pods = list(cache.pods(namespace, selector)) if selector else []
         if spec.paused:

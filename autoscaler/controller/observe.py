@@ -14,7 +14,9 @@ class Observer:
     def __init__(self) -> None:
         self._births_seconds: dict[tuple[str, float], float] = {}
 
-    def observe(self, fleet: Fleet, readings: Readings, *, conflict: str = "") -> Observation:
+    def observe(
+        self, fleet: Fleet, readings: Readings, conflict: str = "", pipeline_awake: bool = False
+    ) -> Observation:
         now, unix_now = time.monotonic(), time.time()
         births_before, self._births_seconds = self._births_seconds, {}
         units = []
@@ -36,6 +38,7 @@ class Observer:
             front_door_waiting=readings.front_door_waiting,
             unix_seconds=unix_now,
             conflict=conflict,
+            pipeline_awake=pipeline_awake,
         )
 
 

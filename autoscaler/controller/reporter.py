@@ -48,6 +48,8 @@ class Reporter:
         self, resource: JsonObject, outcome: Outcome, state: Callable[[], Mapping[str, Any]]
     ) -> None:
         conditions = conditions_of(outcome)
+        for event in outcome.events:
+            await self.event(*event)
         if outcome.decision:
             self._attainment.add(outcome.decision.observation)
             if outcome.scaled:
@@ -180,7 +182,7 @@ def _gist(resource: JsonObject, outcome: Outcome, conditions: list[Condition]) -
         major += [
             (unit.name, unit.state, unit.reason) for unit in sorted(seen.units, key=lambda unit: unit.name)
         ]
-        minor += [decision.rule, decision.recommended_units, outcome.rivals]
+        minor += [decision.rule, decision.recommended_units, outcome.rivals, *outcome.more_conditions]
     if outcome.readings:
         minor += [frozenset(reading.correction for reading in outcome.readings.units.values())]
         minor += [frozenset(outcome.readings.missing)]

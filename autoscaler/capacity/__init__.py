@@ -1,0 +1,1 @@
+"""How many more whole units fit, and who gets them."""

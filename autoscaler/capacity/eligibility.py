@@ -1,0 +1,65 @@
+"""Which nodes a pod may run on, however full they are."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from autoscaler.cluster import JsonObject
+from autoscaler.workloads.selectors import Selector
+
+NOT_SELECTED = "not selected"
+_CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
+_BARRING_EFFECTS = ("NoSchedule", "NoExecute")
+
+
+def why_barred(node: JsonObject, pod_spec: Mapping[str, Any]) -> str:
+    """Empty if the pod may run there. The node is as `inventory.NODES` trims it."""
+    name, labels = node["metadata"]["name"], node["metadata"]["labels"]
+    if not _is_selected(name, labels, pod_spec):
+        return NOT_SELECTED
+    if not node["ready"]:
+        return "not Ready"
+    tolerations = pod_spec.get("tolerations") or ()
+    if node["cordoned"] and not any(_tolerates(each, _CORDON) for each in tolerations):
+        return "cordoned"
+    for taint in node["taints"]:
+        if taint.get("effect") in _BARRING_EFFECTS and not any(
+            _tolerates(each, taint) for each in tolerations
+        ):
+            return f"tainted {taint.get('key')}"
+    return ""
+
+
+def _is_selected(name: str, labels: Mapping[str, str], pod_spec: Mapping[str, Any]) -> bool:
+    if pod_spec.get("nodeName") not in (None, "", name):
+        return False
+    if not (pod_spec.get("nodeSelector") or {}).items() <= labels.items():
+        return False
+    affinity = (pod_spec.get("affinity") or {}).get("nodeAffinity") or {}
+    required = affinity.get("requiredDuringSchedulingIgnoredDuringExecution")
+    return required is None or any(
+        _term_holds(term, name, labels) for term in required.get("nodeSelectorTerms") or ()
+    )
+
+
+def _term_holds(term: JsonObject, name: str, labels: Mapping[str, str]) -> bool:
+    checks = [_holds(expression, labels) for expression in term.get("matchExpressions") or ()]
+    checks += [_holds(expression, {"metadata.name": name}) for expression in term.get("matchFields") or ()]
+    return bool(checks) and all(checks)  # An empty term matches no node.
+
+
+def _holds(expression: JsonObject, labels: Mapping[str, str]) -> bool:
+    if expression["operator"] not in ("Gt", "Lt"):
+        return Selector.from_json({"matchExpressions": [expression]}).matches(labels)
+    try:
+        value, bound = int(labels[expression["key"]]), int(expression["values"][0])
+    except (LookupError, ValueError):
+        return False
+    return value > bound if expression["operator"] == "Gt" else value < bound
+
+
+def _tolerates(toleration: JsonObject, taint: JsonObject) -> bool:
+    if any(toleration.get(field) not in (None, "", taint.get(field)) for field in ("key", "effect")):
+        return False
+    return toleration.get("operator") == "Exists" or (toleration.get("value") or "") == (
+        taint.get("value") or ""
+    )

@@ -1,0 +1,164 @@
+"""The cluster's nodes and pods at one moment, and what is free on each node."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+import orjson
+
+from autoscaler.capacity import slices
+from autoscaler.capacity.amounts import HOST_PORT, ONE, Amounts, accelerators_in, amounts_of, total_of
+from autoscaler.capacity.eligibility import why_barred
+from autoscaler.capacity.needs import PodNeed, queue_charge, requests_of
+from autoscaler.capacity.slices import VGPU_PREFIX, Assignment, Card, Slices
+from autoscaler.cluster import ClusterView, JsonObject, Kind, Problem
+from autoscaler.workloads.shape import QUEUE_ANNOTATION, VGPU_NUMBER
+
+_QUEUE_KEYS = (QUEUE_ANNOTATION, "volcano.sh/queue-name")
+
+
+class Footprint(NamedTuple):
+    """What a pod takes up."""
+
+    requests: Amounts
+    slices: tuple[Slices, ...]
+    gpus: int
+    tolerations: list[JsonObject]
+
+
+class Occupant(NamedTuple):
+    namespace: str
+    node: str | None
+    queue: str | None
+    footprint: Footprint
+    assignments: tuple[Assignment, ...]
+
+
+@lru_cache(maxsize=1024)
+def _footprint(spec_text: bytes) -> Footprint:
+    """Pods of one template share it, which saves both the parsing and the memory."""
+    spec = orjson.loads(spec_text)
+    requests = requests_of(spec)
+    return Footprint(
+        requests, slices.slices_of(spec), accelerators_in(requests) // ONE, spec["tolerations"] or []
+    )
+
+
+def _trim_pod(pod: JsonObject) -> JsonObject:
+    metadata, spec = pod["metadata"], pod.get("spec") or {}
+    essentials = {key: spec.get(key) for key in ("resources", "overhead", "tolerations")}
+    for key in ("containers", "initContainers"):
+        essentials[key] = [
+            {field: container.get(field) for field in ("resources", "ports", "restartPolicy")}
+            for container in spec.get(key) or ()
+        ]
+    marks = {**(metadata.get("labels") or {}), **(metadata.get("annotations") or {})}
+    occupant = Occupant(
+        sys.intern(metadata["namespace"]),
+        sys.intern(spec["nodeName"]) if spec.get("nodeName") else None,
+        next(filter(None, map(marks.get, _QUEUE_KEYS)), None),
+        _footprint(orjson.dumps(essentials)),
+        slices.parse_assignments(marks.get(slices.ASSIGNMENT_ANNOTATION, "")),
+    )
+    return {"metadata": {"uid": metadata["uid"]}, "occupant": occupant}
+
+
+def _trim_node(node: JsonObject) -> JsonObject:
+    metadata, spec, status = (node.get(section) or {} for section in ("metadata", "spec", "status"))
+    conditions = {entry["type"]: entry["status"] for entry in status.get("conditions") or ()}
+    cards = (metadata.get("annotations") or {}).get(slices.CARDS_ANNOTATION)
+    return {
+        "metadata": {"name": metadata["name"], "labels": metadata.get("labels") or {}},
+        "ready": conditions.get("Ready", "True") == "True",
+        "cordoned": bool(spec.get("unschedulable")),
+        "taints": spec.get("taints") or [],
+        "allocatable": amounts_of(status.get("allocatable")),
+        "cards": slices.parse_cards(cards) if cards else None,
+    }
+
+
+NODES = Kind("v1", "nodes", namespaced=False, trim=_trim_node)
+# A pod that is terminating still holds its GPUs. One that has ended does not.
+OCCUPANTS = Kind("v1", "pods", trim=_trim_pod, field_selector="status.phase!=Succeeded,status.phase!=Failed")
+
+
+class NodeRoom(NamedTuple):
+    allocatable: Amounts
+    free: Amounts
+    cards: tuple[Card, ...] | None
+    """Its vGPU cards. Where the node does not list them, vGPU resources count like any other."""
+
+    def left_of(self, resource: str) -> int:
+        return self.free.get(resource, ONE if resource.startswith(HOST_PORT) else 0)
+
+    def lacks(self, need: PodNeed) -> list[str]:
+        """The resources of which it has too little."""
+        by_card = self.cards is not None
+        lacking = [
+            name
+            for name, amount in need.requests.items()
+            if amount > self.left_of(name) and not (by_card and name.startswith(VGPU_PREFIX))
+        ]
+        if self.cards is not None and need.slices and slices.with_slices(self.cards, need.slices) is None:
+            lacking.append(VGPU_NUMBER)
+        return lacking
+
+    def less(self, need: PodNeed) -> "NodeRoom":
+        taken = {name: self.left_of(name) - amount for name, amount in need.requests.items()}
+        cards = self.cards and slices.with_slices(self.cards, need.slices)
+        return NodeRoom(self.allocatable, {**self.free, **taken}, cards)
+
+
+class Inventory:
+    """Raises NotLoadedYet. What may not be read is left out, and `unknown` says so."""
+
+    def __init__(self, view: ClusterView) -> None:
+        self.unknown = ""
+        try:
+            nodes, pods = view.list(NODES, ""), view.list(OCCUPANTS, "")
+        except Problem as problem:
+            nodes, pods = (), ()
+            self.unknown = f"the room on the nodes is unknown, as {problem.message}"
+        self.occupants: Mapping[str, Occupant] = {pod["metadata"]["uid"]: pod["occupant"] for pod in pods}
+        """By the pod's uid."""
+        self._nodes = {node["metadata"]["name"]: node for node in nodes}
+        self._barred: dict[PodNeed, dict[str, str]] = {}
+        on_node = defaultdict(list)
+        for occupant in self.occupants.values():
+            on_node[occupant.node].append(occupant)
+        self.rooms = {name: _room_on(node, on_node[name]) for name, node in self._nodes.items()}
+
+    def barred_for(self, need: PodNeed) -> Mapping[str, str]:
+        """Each node's name, with why the pod may not run there or an empty string."""
+        if need not in self._barred:
+            self._barred[need] = {name: why_barred(node, need.spec) for name, node in self._nodes.items()}
+        return self._barred[need]
+
+    def created_in(self, namespace: str) -> Amounts:
+        pods = self.occupants.values()
+        return total_of(pod.footprint.requests for pod in pods if pod.namespace == namespace)
+
+    def placed_by_queue(self, known_queues: Mapping[str, str]) -> Mapping[str, Amounts]:
+        """`known_queues` are by pod uid, for pods that do not name their queue themselves."""
+        charges = defaultdict(list)
+        for uid, pod in self.occupants.items():
+            if pod.node and (queue := known_queues.get(uid, pod.queue)):
+                charges[queue].append(queue_charge(pod.footprint.requests, pod.footprint.slices))
+        return {queue: total_of(each) for queue, each in charges.items()}
+
+
+def _room_on(node: JsonObject, occupants: Iterable[Occupant]) -> NodeRoom:
+    free, cards = dict(node["allocatable"]), node["cards"]
+    unassigned: list[Slices] = []
+    for occupant in occupants:
+        for name, amount in occupant.footprint.requests.items():
+            free[name] = free.get(name, 0) - amount
+        if cards and occupant.assignments:
+            cards = slices.with_assigned(cards, occupant.assignments)
+        elif cards:
+            unassigned += occupant.footprint.slices
+    for each in unassigned:
+        cards = slices.with_slices(cards, [each]) or cards
+    return NodeRoom(node["allocatable"], free, cards)

@@ -1,0 +1,88 @@
+"""What a pod asks of a node, a quota and a queue, read from its spec or its template's."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from autoscaler.capacity.amounts import GPUS, HOST_PORT, ONE, Amounts, accelerators_in, amounts_of, total_of
+from autoscaler.capacity.slices import VGPU_CORES, Slices, slices_of
+from autoscaler.cluster import JsonObject
+from autoscaler.workloads.shape import VGPU_MEMORY, UnitShape, effective_requests
+
+
+@dataclass(frozen=True, eq=False)
+class PodNeed:
+    """Compared by identity, so that what is worked out for one serves all pods of its template."""
+
+    namespace: str
+    queue: str | None
+    spec: JsonObject
+
+    @cached_property
+    def requests(self) -> Amounts:
+        return requests_of(self.spec)
+
+    @cached_property
+    def slices(self) -> tuple[Slices, ...]:
+        return slices_of(self.spec)
+
+    @cached_property
+    def gpus(self) -> int:
+        return accelerators_in(self.requests) // ONE
+
+    @cached_property
+    def in_queue(self) -> Amounts:
+        return queue_charge(self.requests, self.slices)
+
+    @cached_property
+    def in_quota(self) -> Amounts:
+        only_limits = {
+            key: [_limits_only(container) for container in self.spec.get(key) or ()]
+            for key in ("containers", "initContainers")
+        }
+        limits = amounts_of(effective_requests(only_limits))
+        return {**self.requests, **{f"limits.{name}": amount for name, amount in limits.items()}}
+
+
+def unit_needs(namespace: str, shape: UnitShape, tolerations: Sequence[JsonObject] = ()) -> list[PodNeed]:
+    """One for each pod of a unit, in the order of their creation.
+
+    Each gets those `tolerations` that are named after a resource that it requests, as at admission.
+    """
+    needs = []
+    for pods in shape.pods:
+        added = [each for each in tolerations if each.get("key") in pods.requests]
+        spec = {**pods.spec, "tolerations": [*(pods.spec.get("tolerations") or ()), *added]}
+        needs += [PodNeed(namespace, shape.queue, spec)] * pods.replicas
+    return needs
+
+
+def totals_of(needs: Iterable[PodNeed]) -> Amounts:
+    total = total_of({**need.in_quota, **need.in_queue} for need in needs)
+    return {**total, GPUS: accelerators_in(total)}
+
+
+def requests_of(pod_spec: Mapping[str, Any]) -> dict[str, int]:
+    """All that the scheduler sets aside on a node: the requests, one pod, and its host ports."""
+    requests = {name: round(amount * ONE) for name, amount in effective_requests(pod_spec).items() if amount}
+    for container in pod_spec.get("containers") or ():
+        for port in container.get("ports") or ():
+            if number := port.get("hostPort") or (pod_spec.get("hostNetwork") and port.get("containerPort")):
+                requests[f"{HOST_PORT}{number}/{port.get('protocol') or 'TCP'}"] = ONE
+    return {**requests, "pods": ONE}
+
+
+def queue_charge(requests: Amounts, slices: Sequence[Slices]) -> Amounts:
+    """A request states vGPU memory and cores for each slice, and a queue counts them for all."""
+    if not slices:
+        return requests
+    return {
+        **requests,
+        VGPU_MEMORY: ONE * sum(each.cards * each.memory_mib for each in slices),
+        VGPU_CORES: ONE * sum(each.cards * each.cores_percent for each in slices),
+    }
+
+
+def _limits_only(container: JsonObject) -> JsonObject:
+    return {**container, "resources": {"limits": (container.get("resources") or {}).get("limits")}}

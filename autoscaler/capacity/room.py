@@ -1,0 +1,147 @@
+"""A scratch copy of what is free, from which whole units are taken one by one."""
+
+import copy
+from collections import ChainMap, Counter
+from collections.abc import Collection, Mapping, Sequence
+from types import MappingProxyType
+
+from autoscaler.capacity.amounts import Amounts, Shortage, accelerators_in, gpus_first, total_of
+from autoscaler.capacity.ceilings import Ceiling, Ceilings
+from autoscaler.capacity.eligibility import NOT_SELECTED
+from autoscaler.capacity.inventory import Inventory, NodeRoom
+from autoscaler.capacity.needs import PodNeed
+from autoscaler.capacity.slices import VGPU_PREFIX
+from autoscaler.cluster import ClusterView
+
+_CLAIMS_ARE_UNKNOWN = "its devices come through resource claims, which are not counted"
+_CeilingKey = tuple[str, str]
+
+
+class Room:
+    """Methods raise NotLoadedYet while a quota or a queue has yet to be listed."""
+
+    def __init__(
+        self, view: ClusterView, inventory: Inventory, known_queues: Mapping[str, str] = MappingProxyType({})
+    ) -> None:
+        self._inventory = inventory
+        self._ceilings = Ceilings(view, inventory, known_queues)
+        self._nodes = dict(inventory.rooms)
+        self._taken: dict[_CeilingKey, Amounts] = {}
+
+    def copy(self) -> "Room":
+        twin = copy.copy(self)
+        twin._nodes, twin._taken = dict(self._nodes), dict(self._taken)
+        return twin
+
+    def unknown_for(self, pods: Sequence[PodNeed]) -> str:
+        """What could not be taken into account."""
+        gaps = [self._inventory.unknown]
+        for need in dict.fromkeys(pods):
+            gaps += [_CLAIMS_ARE_UNKNOWN if _has_only_claims(need) else "", *self._ceilings.unknown_for(need)]
+        return "; ".join(dict.fromkeys(filter(None, gaps)))
+
+    def take(self, pods: Sequence[PodNeed], uncreated: Sequence[PodNeed] | None = None) -> Shortage | None:
+        """Take room for all of these pods, or for none and say why.
+
+        `uncreated` are those that quotas have yet to count, if not all.
+        """
+        charges = self._charges(pods, pods if uncreated is None else uncreated)
+        if shortage := self._ceiling_in_the_way(charges):
+            return shortage
+        trial: ChainMap[str, NodeRoom] = ChainMap({}, self._nodes)
+        for need in pods:
+            if not self._place(need, trial):
+                return self._node_shortage(need, pods, trial)
+        self._nodes.update(trial.maps[0])
+        self._charge(charges)
+        return None
+
+    def take_what_fits(self, pods: Sequence[PodNeed], uncreated: Sequence[PodNeed]) -> None:
+        """For a unit that is asked for whether or not it fits: its pods take what they can get."""
+        self._charge(self._charges(pods, uncreated))
+        nodes = ChainMap(self._nodes)
+        for need, count in Counter(pods).items():
+            while count and self._place(need, nodes):
+                count -= 1
+
+    def _charges(
+        self, pods: Sequence[PodNeed], uncreated: Sequence[PodNeed]
+    ) -> dict[_CeilingKey, tuple[Ceiling, Amounts]]:
+        entries = [(c, need.in_queue) for need in pods for c in self._ceilings.over(need) if not c.is_quota]
+        entries += [(c, need.in_quota) for need in uncreated for c in self._ceilings.over(need) if c.is_quota]
+        charges: dict[_CeilingKey, tuple[Ceiling, Amounts]] = {}
+        for ceiling, amounts in entries:
+            key = ceiling.namespace, ceiling.place
+            charges[key] = ceiling, total_of([charges[key][1], amounts]) if key in charges else amounts
+        return charges
+
+    def _ceiling_in_the_way(self, charges: Mapping[_CeilingKey, tuple[Ceiling, Amounts]]) -> Shortage | None:
+        for key, (ceiling, amounts) in charges.items():
+            for name in gpus_first(amounts.keys() & ceiling.left.keys()):
+                left = max(0, ceiling.left[name] - self._taken.get(key, {}).get(name, 0))
+                if amounts[name] > left:
+                    reason = "QuotaFull" if ceiling.is_quota else "QueueFull"
+                    return Shortage(reason, name, amounts[name], left, ceiling.place, ceiling.detail)
+        return None
+
+    def _charge(self, charges: Mapping[_CeilingKey, tuple[Ceiling, Amounts]]) -> None:
+        for key, (_, amounts) in charges.items():
+            self._taken[key] = total_of([self._taken.get(key, {}), amounts])
+
+    def _place(self, need: PodNeed, nodes: ChainMap[str, NodeRoom]) -> bool:
+        if self._inventory.unknown or _has_only_claims(need):
+            return True
+        able = [name for name in self._eligible(need) if not nodes[name].lacks(need)]
+        if able:
+            chosen = max(able, key=lambda name: _appeal(nodes[name], need))
+            nodes[chosen] = nodes[chosen].less(need)
+        return bool(able)
+
+    def _eligible(self, need: PodNeed) -> list[str]:
+        return [name for name, why in self._inventory.barred_for(need).items() if not why]
+
+    def _node_shortage(
+        self, need: PodNeed, pods: Sequence[PodNeed], trial: Mapping[str, NodeRoom]
+    ) -> Shortage:
+        lacks = [trial[name].lacks(need) for name in self._eligible(need)]
+        resource = _scarcest(need, lacks)
+        users = [each for each in pods if resource in each.requests]
+        usable = {name for each in set(users) for name in self._eligible(each)}
+        required = sum(each.requests[resource] for each in users)
+        available = sum(max(0, self._nodes[name].left_of(resource)) for name in usable)
+        detail = ""
+        if available >= required:
+            whole = "card for each slice" if resource.startswith(VGPU_PREFIX) else "node for each pod"
+            detail = f", but not with enough on one {whole}"
+        barred = Counter(
+            why
+            for name, why in self._inventory.barred_for(need).items()
+            if why and (why != NOT_SELECTED or not lacks) and self._nodes[name].left_of(resource) > 0
+        )
+        if barred:
+            left_out = ", ".join(f"{count} {why}" for why, count in barred.most_common(3))
+            detail += f" (nodes left out: {left_out})"
+        return Shortage("NodesFull", resource, required, available, "the cluster", detail)
+
+
+def _has_only_claims(need: PodNeed) -> bool:
+    return bool(need.spec.get("resourceClaims")) and not need.gpus
+
+
+def _appeal(node: NodeRoom, need: PodNeed) -> tuple[float, int]:
+    """The scheduler does not pack: it takes the node with the largest share of CPU and memory left.
+
+    It settles a tie at random. Taking the node with most GPUs free then promises the least.
+    """
+    shares = (
+        (node.left_of(name) - need.requests.get(name, 0)) / (node.allocatable.get(name) or 1)
+        for name in ("cpu", "memory")
+    )
+    return round(sum(shares), 2), accelerators_in(node.free)
+
+
+def _scarcest(need: PodNeed, lacks: Collection[Sequence[str]]) -> str:
+    """GPUs, unless some node has them and lacks something else. Then whatever such nodes lack most often."""
+    first = gpus_first(need.requests)[0] if need.gpus else ""
+    others = Counter(name for names in lacks if first not in names for name in names)
+    return others.most_common(1)[0][0] if others else first or "pods"
