@@ -5,7 +5,8 @@ import asyncio
 from simulator.sandbox.engines.engine import compile_model
 from simulator.sandbox.front_door import Router, poisson_arrivals
 from simulator.sandbox.kubelet.kubelet import Kubelet
-from simulator.sandbox.objects import Json, name_of, sandbox_number, sandbox_setting
+from simulator.sandbox.objects import Json, name_of
+from simulator.sandbox.steering import sandbox_number, sandbox_setting
 from simulator.sandbox.tasks import Tasks
 
 MAX_REQUESTS_PER_SECOND = 1000

@@ -23,6 +23,7 @@ class SmallCrd:
     kind: str
     selector_field: str | None = None  # Only kinds with /scale have one.
     short_names: tuple[str, ...] = ()
+    scope: str = "Namespaced"
 
     def definition(self) -> Json:
         group, version = self.api_version.split("/")
@@ -50,7 +51,7 @@ class SmallCrd:
             "metadata": {"name": f"{plural}.{group}"},
             "spec": {
                 "group": group,
-                "scope": "Namespaced",
+                "scope": self.scope,
                 "names": {"kind": self.kind, "plural": plural, "shortNames": self.short_names},
                 "versions": [served],
             },
@@ -66,6 +67,7 @@ SMALL_CRDS = (
     SmallCrd("ray.io/v1", "RayService"),
     SmallCrd("nvidia.com/v1alpha1", "DynamoGraphDeployment", None, ("dgd",)),
     SmallCrd("nvidia.com/v1alpha1", "DynamoGraphDeploymentScalingAdapter", "selector", ("dgdsa",)),
+    SmallCrd("scheduling.volcano.sh/v1beta1", "Queue", scope="Cluster"),
 )
 
 
@@ -78,7 +80,7 @@ def read_crds(folder: Path) -> list[tuple[Path, str]]:
                 continue
             if path.stat().st_size > MAX_DOCUMENT_BYTES:
                 raise InputError(f"{path}: larger than the limit of {MAX_DOCUMENT_BYTES // 2**20} MiB")
-            documents = re.split(r"(?m)^---(?:\s.*)?$", decode_text(path.read_bytes()))
+            documents = re.split(r"(?m)^---(?:[ \t\r].*)?$", decode_text(path.read_bytes()))
             found += [(path, text) for text in documents if _IS_CRD.search(text)]
     except OSError as error:
         raise InputError(f"{error.filename}: cannot be read as a folder of CRDs: {error.strerror}") from None

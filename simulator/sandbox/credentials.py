@@ -63,9 +63,11 @@ def write_certificate(stem: Path, addresses: Sequence[str] = ("127.0.0.1",)) -> 
     return certificate
 
 
-def write_kubeconfig(path: Path, *, server: str, certificate: Certificate, token: str) -> Path:
+def write_kubeconfig(
+    path: Path, *, server: str, certificate: Certificate, token: str, namespace: str = "default"
+) -> Path:
     cluster = {"server": server, "certificate-authority": str(certificate.path)}
-    context = {"cluster": "sandbox", "user": "sandbox", "namespace": "default"}
+    context = {"cluster": "sandbox", "user": "sandbox", "namespace": namespace}
     config = {
         "apiVersion": "v1",
         "kind": "Config",

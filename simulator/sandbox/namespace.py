@@ -10,15 +10,14 @@ from algorithms import InputError
 from algorithms.inputs.documents import parse_documents
 from simulator.sandbox.crds import wait_until_served
 from simulator.sandbox.engines.engine import compile_model
-from simulator.sandbox.engines.faults import ENGINE_FAULTS
 from simulator.sandbox.engines.pinned import Pinned
 from simulator.sandbox.engines.server import Visit
 from simulator.sandbox.errors import ApiError, SandboxError
 from simulator.sandbox.front_door import FrontDoor, Router
 from simulator.sandbox.kubelet.kubelet import Kubelet
-from simulator.sandbox.kubelet.status import POD_FAULTS
-from simulator.sandbox.objects import ANNOTATION_PREFIX, Json, is_ready, matches, name_of, namespace_of
+from simulator.sandbox.objects import Json, is_ready, matches, name_of, namespace_of
 from simulator.sandbox.operators.manager import OPERATORS
+from simulator.sandbox.steering import ANNOTATION_PREFIX, FAULTS, is_fault
 from simulator.sandbox.tasks import Tasks
 from simulator.sandbox.waiting import wait_until
 
@@ -165,6 +164,5 @@ class Namespace:
 
 
 def _check_fault(fault: str) -> None:
-    known = [*POD_FAULTS, *ENGINE_FAULTS]
-    if fault and fault.partition(":")[0] not in known:
-        raise SandboxError(f"There is no fault {fault!r}. There are: {', '.join(known)}.")
+    if not is_fault(fault):
+        raise SandboxError(f"There is no fault {fault!r}. There are: {', '.join(FAULTS)}.")

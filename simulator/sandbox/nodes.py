@@ -16,6 +16,12 @@ _ROOM = {
 }
 
 
+def volcano_slices(gpus: int) -> dict[str, int]:
+    """What Volcano's vGPU plugin offers on a node with this many cards of 80 GiB."""
+    per_card = {"number": 10, "memory": 81_920, "cores": 100}
+    return {f"volcano.sh/vgpu-{name}": amount * gpus for name, amount in per_card.items()}
+
+
 def node_object(
     name: str,
     *,

@@ -9,8 +9,6 @@ from typing import Any
 
 Json = dict[str, Any]
 
-ANNOTATION_PREFIX = "sandbox.unitscale.dev/"
-
 
 def dig(value: Any, *path: str, default: Any = None) -> Any:
     """Follow a path of keys; absent and null both give the default."""
@@ -39,20 +37,6 @@ def labels_of(item: Json) -> dict[str, str]:
 
 def annotations_of(item: Json) -> dict[str, str]:
     return item.get("metadata", {}).get("annotations") or {}
-
-
-def sandbox_setting(item: Json, name: str) -> str | None:
-    """An annotation through which a user steers the stand-ins."""
-    return annotations_of(item).get(ANNOTATION_PREFIX + name)
-
-
-def sandbox_number(item: Json, name: str, default: float) -> float:
-    """A numeric setting. What is not a number from 0 to a million counts as absent."""
-    try:
-        number = float(sandbox_setting(item, name) or "")
-    except ValueError:
-        return default
-    return number if 0 <= number <= 1e6 else default
 
 
 def is_terminating(item: Json) -> bool:

@@ -5,7 +5,6 @@ import os
 import platform
 import shutil
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -80,9 +79,7 @@ def _fetch(bundle: Bundle, prefix: Path) -> None:
                 return
             print(f"Fetching {programs} from conda-forge into {prefix} (once)", file=sys.stderr)
             shutil.rmtree(prefix, ignore_errors=True)
-            # On a thread of its own, so that a caller inside an event loop can fetch too.
-            with ThreadPoolExecutor(1) as thread:
-                thread.submit(lambda: asyncio.run(_install(bundle, prefix))).result()
+            asyncio.run(_install(bundle, prefix))
             (prefix / ".complete").touch()
     except Exception as error:  # rattler's errors share no base class.
         raise SandboxError(

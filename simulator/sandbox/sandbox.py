@@ -33,6 +33,10 @@ class Controller(Process):
 
     url: str
 
+    def raise_if_exited(self) -> None:
+        if self.exit_code is not None:
+            raise SandboxError(f"The controller exited with {self.exit_code}:\n{self.log_tail()}")
+
 
 class Sandbox:
     """A context manager. Leaving it stops all that it started, and so does our own death.

@@ -10,13 +10,14 @@ import sys
 import pytest
 
 from simulator.sandbox import Sandbox
+from simulator.sandbox.nodes import volcano_slices
 from tests.support.data import REPOSITORY, SHARED_DATA
 
 MANIFESTS = REPOSITORY / "manifests"
 
 
 def add_roomy_nodes(sandbox):
-    return sandbox.add_nodes(4, gpus=128, resources={"cpu": 4096, "memory": "64Ti"})
+    return sandbox.add_nodes(4, gpus=128, resources={"cpu": 4096, "memory": "64Ti", **volcano_slices(128)})
 
 
 @pytest.fixture(scope="session")
@@ -24,7 +25,7 @@ def sandbox():
     crds = SHARED_DATA / "crds"
     command = [sys.executable, "-m", "autoscaler", "run"]
     with Sandbox(crds=crds if crds.is_dir() else None, controller_command=command, start_seconds=0.5) as box:
-        box.install(*[path for path in (MANIFESTS / "crd.yaml", MANIFESTS / "rbac.yaml") if path.exists()])
+        box.install(MANIFESTS / "crd.yaml", MANIFESTS / "rbac.yaml")
         box.install(*sorted((MANIFESTS / "features").glob("*.yaml")))
         add_roomy_nodes(box)
         yield box

@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from simulator.sandbox.objects import Json, annotations_of, dig, labels_of, name_of, sandbox_setting
+from simulator.sandbox.objects import Json, annotations_of, dig, labels_of, name_of
+from simulator.sandbox.steering import sandbox_setting
 
 DEFAULT_VERSION = "0.11.2"
 

@@ -7,22 +7,6 @@ import zlib
 
 from aiohttp import web
 
-ENGINE_FAULTS = {
-    "hang": "accepts the connection and never answers",
-    "refuse": "does not listen, while its pod stays Ready",
-    "stall": "answers and has requests running, but produces no tokens",
-    "slow": "answers /metrics after 25 s, or after N seconds as `slow:N`",
-    "drip": "sends its page one byte a second",
-    "redirect": "redirects to another loopback address",
-    "redirect-slash": "redirects /metrics to /metrics/, as old vLLM does",
-    "cut-off": "closes the connection halfway through its page",
-    "error": "answers 500",
-    "html": "answers with a web page",
-    "nan": "reports NaN for every value",
-    "endless": "sends a page that never ends",
-    "bomb": "sends a gzip body that unpacks to 1 GiB",
-}
-
 _TEXT = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
 
 

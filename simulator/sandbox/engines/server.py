@@ -80,7 +80,7 @@ class PageServer:
             return web.Response(status=307, headers={"Location": location})
         if request.path.rstrip("/") == "/metrics" and self._page:
             if fault == "slow":
-                await asyncio.sleep(float(argument) if _is_number(argument) else 25)
+                await asyncio.sleep(float(argument or 25))
             try:
                 return await send_page(request, self._page(), fault)
             except ConnectionError:  # The client had enough of an endless page.
@@ -95,10 +95,6 @@ class PageServer:
             if request.path in ("/v1/completions", "/v1/chat/completions"):
                 return await _complete(request, self._engine)
         return web.json_response({"detail": "Not Found"}, status=404)
-
-
-def _is_number(text: str) -> bool:
-    return text.replace(".", "", 1).isdecimal()
 
 
 async def _complete(request: web.BaseRequest, engine: StandInEngine) -> web.StreamResponse:

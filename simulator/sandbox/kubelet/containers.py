@@ -14,7 +14,7 @@ from simulator.sandbox.engines.engine import StandInEngine
 from simulator.sandbox.engines.pages import engine_page
 from simulator.sandbox.engines.server import PageServer, open_trap
 from simulator.sandbox.kubelet.exporters import exporter_of
-from simulator.sandbox.objects import ANNOTATION_PREFIX, sandbox_number, sandbox_setting
+from simulator.sandbox.steering import ANNOTATION_PREFIX, sandbox_number, sandbox_setting
 
 if TYPE_CHECKING:
     from simulator.sandbox.kubelet.pod import RunningPod
@@ -66,8 +66,10 @@ class StandInContainers:
 
     def stop(self) -> None:
         self.stop_engines()
-        for listener in [*self._traps, *filter(None, [self._exporter])]:
-            listener.close()
+        for trap in self._traps:
+            trap.close()
+        if self._exporter:
+            self._exporter.close()
         self._pod.kubelet.addresses.give_back(self._elsewhere)
 
     async def _start(self) -> None:

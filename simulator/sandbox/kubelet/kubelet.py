@@ -42,6 +42,7 @@ class Kubelet:
             server=self._control_plane.url,
             certificate=self._control_plane.certificate,
             token=await self.cache.api.token(namespace, account),
+            namespace=namespace,
         )
 
     def _on_change(self, item: Json, gone: bool) -> None:

@@ -15,7 +15,8 @@ from simulator.sandbox.kubelet.scene import Scene
 from simulator.sandbox.kubelet.shutdown import pre_stop_of
 from simulator.sandbox.kubelet.status import pod_status, stops_containers
 from simulator.sandbox.kubelet.units import unit_of
-from simulator.sandbox.objects import Json, is_terminating, name_of, sandbox_setting
+from simulator.sandbox.objects import Json, is_terminating, name_of
+from simulator.sandbox.steering import annotated_fault
 
 if TYPE_CHECKING:
     from simulator.sandbox.kubelet.kubelet import Kubelet
@@ -69,8 +70,7 @@ class RunningPod:
     async def _step(self) -> float | None:
         """Do what is due. Returns how soon to look again, if not only on a change."""
         self._wake.clear()
-        annotated = sandbox_setting(self.object, "fault")
-        self.fault = self._born_with_fault if annotated is None else annotated
+        self.fault = annotated_fault(self.object, self._born_with_fault)
         pause: float | None = None
         try:
             if stops_containers(self.fault):
@@ -82,7 +82,7 @@ class RunningPod:
                 pause = _POLL_SECONDS if under_way else None
         except REQUEST_ERRORS:
             return _RETRY_SECONDS
-        except OSError as error:  # Its port is taken on this machine, or its program exited.
+        except (OSError, OverflowError) as error:  # Its port is taken or impossible, or its program exited.
             self._stop_containers()
             with contextlib.suppress(*REQUEST_ERRORS):
                 await self._report(False, "crash-loop", str(error))

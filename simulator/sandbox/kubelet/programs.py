@@ -10,9 +10,10 @@ import aiohttp
 
 from simulator.sandbox.engines.command import environment_of, expand
 from simulator.sandbox.engines.engine import StandInEngine
-from simulator.sandbox.objects import Json, dig, namespace_of, sandbox_setting, uid_of
+from simulator.sandbox.objects import Json, dig, namespace_of, uid_of
 from simulator.sandbox.processes import Process
 from simulator.sandbox.programs import find_program
+from simulator.sandbox.steering import sandbox_setting
 
 if TYPE_CHECKING:
     from simulator.sandbox.kubelet.pod import RunningPod

@@ -2,16 +2,6 @@
 
 from simulator.sandbox.objects import Json, condition, dig, timestamp
 
-POD_FAULTS = {
-    "loading": "runs and never becomes Ready",
-    "image-pull": "ImagePullBackOff",
-    "config": "CreateContainerConfigError",
-    "device": "the container runtime refuses the GPU (StartError, exit code 128)",
-    "crash-loop": "CrashLoopBackOff after exit code 1",
-    "out-of-memory": "CrashLoopBackOff after OOMKilled",
-    "admission": "the kubelet refuses the pod (Failed, UnexpectedAdmissionError)",
-}
-
 _BACK_OFF = ("CrashLoopBackOff", "back-off 5m0s restarting failed container")
 _DEVICE_ERROR = (
     "failed to create containerd task: OCI runtime create failed: error running hook: "

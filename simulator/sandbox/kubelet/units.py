@@ -12,7 +12,7 @@ _POD_SET = "stormservice.orchestration.aibrix.ai/podset-name"
 def unit_of(pod: Json, cache: Cache) -> tuple[str, int]:
     """A key that the pods of a unit share, and how many must run before its engine can."""
     labels, namespace = labels_of(pod), namespace_of(pod)
-    owner = next(iter(pod["metadata"].get("ownerReferences") or []), {})
+    owner: Json = next(iter(pod["metadata"].get("ownerReferences") or []), {})
     if LWS + "worker-index" in labels and LWS + "size" in annotations_of(pod):
         key = owner["uid"] if owner.get("kind") == "Pod" else uid_of(pod)
         lws = cache.named("LeaderWorkerSet", namespace, labels.get(LWS + "name", ""))

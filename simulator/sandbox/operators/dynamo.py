@@ -4,17 +4,8 @@ import copy
 from dataclasses import dataclass
 
 from simulator.sandbox.cache import Cache
-from simulator.sandbox.objects import (
-    ANNOTATION_PREFIX,
-    Json,
-    child_of,
-    dig,
-    labels_of,
-    name_of,
-    namespace_of,
-    revision_hash,
-    sandbox_setting,
-)
+from simulator.sandbox.objects import Json, child_of, dig, labels_of, name_of, namespace_of, revision_hash
+from simulator.sandbox.steering import ANNOTATION_PREFIX, sandbox_setting
 
 _ADAPTER = "DynamoGraphDeploymentScalingAdapter"
 _COMPONENT = "nvidia.com/dynamo-component"

@@ -12,7 +12,6 @@ import yaml
 
 from simulator.sandbox.cache import Cache
 from simulator.sandbox.objects import (
-    ANNOTATION_PREFIX,
     Json,
     child_of,
     condition,
@@ -21,9 +20,9 @@ from simulator.sandbox.objects import (
     is_terminating,
     labels_of,
     name_of,
-    sandbox_setting,
 )
 from simulator.sandbox.operators.ray_cluster import worker_groups, worker_pods
+from simulator.sandbox.steering import ANNOTATION_PREFIX, sandbox_setting
 
 # pod name -> replica -> the GPUs that it holds there, and whether its engine runs there
 Placements = dict[str, dict[str, Json]]

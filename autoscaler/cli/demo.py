@@ -1,0 +1,69 @@
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from autoscaler.cli.common import EXIT_PROBLEM_FOUND, JsonFlag, console, duration_seconds, print_json, warn
+from autoscaler.cli.sandbox import CrdsOption, install_controller, progress, running_sandbox
+
+_SHORTEST_SECONDS, _LONGEST_SECONDS = 10, 3600
+
+
+class Workload(StrEnum):
+    LWS = "lws"
+    FLEET = "fleet"
+
+
+def demo(
+    workload: Annotated[
+        Workload, typer.Option(help="A LeaderWorkerSet or a RayClusterFleet.")
+    ] = Workload.LWS,
+    trace: Annotated[
+        str | None,
+        typer.Option(metavar="FILE|SHAPE", help="The load, as for `simulate`. By default, a generated day."),
+    ] = None,
+    crds: CrdsOption = None,
+    duration: Annotated[
+        str, typer.Option(metavar="DURATION", help="The time to play the whole trace in.")
+    ] = "130s",
+    as_json: JsonFlag = False,
+) -> None:
+    """Watch the controller scale a workload under load, in about three minutes.
+
+    It starts a real Kubernetes control plane on this machine, with stand-ins for nodes and engines,
+    plays a trace fast, and ends by itself.
+
+    \b
+    Example:
+      unitscale demo --workload fleet --trace spike
+    """
+    from algorithms import InputError
+    from simulator.profiles import DEFAULT_PROFILE, load_profile
+    from simulator.sandbox.demo import view
+    from simulator.sandbox.demo.plan import generated_day, make_plan
+    from simulator.sandbox.demo.run import Demo
+    from simulator.traces import open_trace
+
+    play_seconds = duration_seconds(duration, "--duration")
+    if not _SHORTEST_SECONDS <= play_seconds <= _LONGEST_SECONDS:
+        raise InputError(f"--duration: must be from 10s to 1h, not {duration}")
+    load = generated_day() if trace is None else open_trace(trace)
+    for note in load.notes:
+        warn(note)
+    profile = load_profile(DEFAULT_PROFILE)
+    plan = make_plan(load, play_seconds, profile)
+    out = console(stderr=as_json)
+    with running_sandbox(crds=crds, profile=profile) as box:
+        progress("Starting the controller and the first unit")
+        install_controller(box)
+        staged = Demo(box, plan, workload)
+        out.print("\n" + view.introduction(plan, staged.kind, load.name if trace else "a generated day"))
+        result = view.show(staged.play(), plan, out)
+    if as_json:
+        print_json(result.to_json())
+    else:
+        out.print(view.summary(result))
+    last = result.moments[-1]
+    if last.replicas > 1 or last.traffic.inflight or last.traffic.queued:
+        warn(f"the fleet did not settle after the load ended: {last.tick.outcome.reason}")
+        raise typer.Exit(EXIT_PROBLEM_FOUND)

@@ -1,0 +1,83 @@
+"""`unitscale demo` and `unitscale sandbox`, run as a user runs them."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.cluster import find_program, wait_until
+from tests.support.data import REPOSITORY
+
+UNITSCALE = [sys.executable, "-m", "autoscaler"]
+
+
+@contextlib.contextmanager
+def started(*arguments, temporary_folder):
+    find_program("etcd")
+    environment = {**os.environ, "TMPDIR": str(temporary_folder)}
+    with subprocess.Popen(
+        [*UNITSCALE, *arguments], stdout=subprocess.PIPE, text=True, env=environment
+    ) as command:
+        try:
+            yield command
+        finally:
+            command.kill()
+
+
+def processes_using(folder):
+    """Every program of a sandbox has its folder in TMPDIR."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/environ"):
+        with contextlib.suppress(OSError):
+            if f"TMPDIR={folder}\0".encode() in path.read_bytes():
+                found.append(path.parent.name)
+    return found
+
+
+def test_the_demo_scales_up_and_back_down_and_leaves_nothing_behind(tmp_path):
+    with started(
+        "demo", "--workload", "fleet", "--duration", "15s", "--json", temporary_folder=tmp_path
+    ) as demo:
+        output, _ = demo.communicate(timeout=300)
+    assert demo.returncode == 0
+    result = json.loads(output)
+    assert result["completed"] == result["requests"] > 500
+    counts = [1] + [event["to"] for event in result["scale_events"]]
+    assert max(counts) >= 4
+    assert counts[-1] == 1
+    assert [event["from"] for event in result["scale_events"]] == counts[:-1]
+    assert all("request_rate" in event["reason"] for event in result["scale_events"])
+    assert processes_using(tmp_path) == []
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_user_can_apply_an_example_send_load_and_break_a_pod_with_kubectl(tmp_path):
+    with started("sandbox", "--cold-start", "1s", "--json", temporary_folder=tmp_path) as sandbox:
+        lines = iter(sandbox.stdout.readline, "}\n")
+        where = json.loads("".join(line or pytest.fail("the sandbox ended") for line in lines) + "}")
+
+        def kubectl(*arguments):
+            command = [f"{where['programs']}/kubectl", "--kubeconfig", where["kubeconfig"]]
+            command += ["--cache-dir", f"{where['logs']}/kubectl-cache", *arguments]
+            return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+        def status():
+            return json.loads(kubectl("get", "unitautoscalers", "-o", "json"))["items"][0]["status"]
+
+        kubectl("apply", "-f", REPOSITORY / "manifests/examples/lws.yaml")
+        kubectl("annotate", "namespace", "default", "sandbox.unitscale.dev/requests-per-second=60")
+        wait_until(lambda: status()["servingUnits"] > 1, timeout_seconds=120)
+        pod = kubectl("get", "pods", "-o", "name").split()[0]
+        kubectl("annotate", pod, "sandbox.unitscale.dev/fault=device")
+        wait_until(lambda: "nvidia-container-cli" in json.dumps(status()["units"]))
+
+        assert len(processes_using(tmp_path)) == 6  # The command, four of Kubernetes, the controller.
+        sandbox.send_signal(signal.SIGINT)
+        assert sandbox.wait(60) == 0
+    assert processes_using(tmp_path) == []
+    assert list(tmp_path.iterdir()) == []
