@@ -30,7 +30,12 @@ class Together:
         def decorate(scenario):
             for case in cases:
                 test = self(lambda shared, case=case: scenario(shared, case), f"{scenario.__name__}[{case}]")
-            return pytest.mark.parametrize("case", cases)(lambda request, case: test(request))
+
+            @pytest.mark.parametrize("case", cases)
+            def test_of_case(request, case):
+                test(request)
+
+            return test_of_case
 
         return decorate
 

@@ -1,0 +1,60 @@
+import asyncio
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from autoscaler.controller.health import Health
+from autoscaler.controller.outcome import Outcome
+from autoscaler.controller.ticker import Beat, Ticker
+
+NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    for module in ("ticker", "health"):
+        monkeypatch.setattr(
+            f"autoscaler.controller.{module}.time", SimpleNamespace(monotonic=lambda: clock.now)
+        )
+    return clock
+
+
+def idle_ticker():
+    async def tick():
+        pass
+
+    return Ticker(
+        SimpleNamespace(namespace="here", name="llm", interval_seconds=2, outcome=Outcome(), tick=tick)
+    )
+
+
+@pytest.mark.parametrize(("late", "expected"), [(0, 2), (1.9, 2), (2, 4), (1e9 + 1, 1e9 + 2), (-60, 2)])
+def test_the_next_beat_keeps_its_phase_and_is_found_in_one_step(late, expected):
+    following = Beat(2, "uid").get_next_fire_time(NOON, NOON + timedelta(seconds=late))
+    assert following == NOON + timedelta(seconds=expected)
+
+
+def test_first_beats_are_spread_over_two_seconds_however_long_the_interval():
+    waits = [
+        (Beat(3600, f"uid-{n}").get_next_fire_time(None, NOON) - NOON).total_seconds() for n in range(100)
+    ]
+    assert {int(wait * 2) for wait in waits} == {0, 1, 2, 3}
+
+
+def test_a_late_tick_is_not_missed_but_a_skipped_one_is(clock):
+    ticker = idle_ticker()
+    for clock.now in (0, 2.7, 4, 10, 12):
+        asyncio.run(ticker.tick())
+    assert (ticker.ticks, ticker.missed_ticks) == (5, 2)
+
+
+def test_ticks_that_stop_fail_the_liveness_probe_though_the_loop_turns(clock):
+    ticker = idle_ticker()
+    clock.now = 100
+    health = Health(None, wedged_after_seconds=12)
+    health.supervisor = SimpleNamespace(tickers={"uid": ticker}, problem=None)
+    assert health.why_not_alive() == "here/llm has stopped ticking"
+    asyncio.run(ticker.tick())
+    assert health.why_not_ready() is None

@@ -1,0 +1,119 @@
+"""What the chart renders. tests/e2e/test_install.py installs it."""
+
+import json
+import subprocess
+import tomllib
+
+import pytest
+import yaml
+
+from autoscaler.controller.settings import ControllerSettings
+from simulator.sandbox import find_program
+from tests.support.data import REPOSITORY
+
+CHART = REPOSITORY / "manifests" / "chart"
+EVERYTHING = (
+    "namespaces={a,b},gpuBudget=64,caBundleConfigMap=ca,podLabels.team=ml,nodeSelector.pool=cpu",
+    "prometheus.url=https://prometheus:9090,prometheus.allowQueries=true,prometheus.tokenSecret=token",
+    "monitoring.serviceMonitor=true,monitoring.alerts=true,monitoring.dashboard=true,monitoring.labels.release=p",
+    "features.routing=true,features.steering=true,features.rayService=true,features.stormService=true",
+)
+
+
+def helm_template(*settings):
+    command = [find_program("helm"), "template", "unitscale", CHART, "--namespace=home"]
+    return subprocess.run([*command, *(f"--set={each}" for each in settings)], capture_output=True, text=True)
+
+
+def rendered(*settings):
+    done = helm_template(*settings)
+    assert done.returncode == 0, done.stderr
+    return list(filter(None, yaml.safe_load_all(done.stdout)))
+
+
+def only(objects, kind):
+    (found,) = (each for each in objects if each["kind"] == kind)
+    return found
+
+
+def rights(objects):
+    """As (namespace or None, resource, verb)."""
+    return {
+        (role["metadata"].get("namespace"), resource, verb)
+        for role in objects
+        for rule in role.get("rules", ())
+        for resource in rule["resources"]
+        for verb in rule["verbs"]
+    }
+
+
+def test_by_default_it_may_write_only_counts_its_status_events_and_its_lease():
+    assert {right for right in rights(rendered()) if right[2] not in ("get", "list", "watch")} == {
+        (None, "*/scale", "patch"),
+        (None, "unitautoscalers/status", "patch"),
+        (None, "events", "create"),
+        ("home", "leases", "create"),
+        ("home", "leases", "update"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("feature", "patched"),
+    [
+        ("routing", {"pods"}),
+        ("steering", {"pods", "rayclusters"}),
+        ("rayService", {"rayservices"}),
+        ("stormService", {"stormservices"}),
+    ],
+)
+def test_a_feature_brings_its_own_rights_only(feature, patched):
+    added = rights(rendered(f"features.{feature}=true")) - rights(rendered())
+    assert {(resource, verb) for _, resource, verb in added if verb != "get"} == {
+        (each, "patch") for each in patched
+    }
+
+
+def test_a_release_for_some_namespaces_has_no_right_elsewhere_unless_capacity_is_asked_for():
+    assert {namespace for namespace, _, _ in rights(rendered(*EVERYTHING))} == {"a", "b", "home"}
+    with_capacity = rights(rendered("namespaces={a}", "features.capacity=true"))
+    assert {resource for namespace, resource, _ in with_capacity if not namespace} == {
+        "nodes",
+        "pods",
+        "queues",
+    }
+    assert (None, "nodes", "list") not in rights(rendered("features.capacity=false"))
+
+
+def test_every_variable_that_the_chart_sets_is_a_setting_with_a_value_that_it_takes(monkeypatch, tmp_path):
+    (container,) = only(rendered(*EVERYTHING), "Deployment")["spec"]["template"]["spec"]["containers"]
+    (mount,) = container["volumeMounts"]
+    for name in ("ca.crt", "token"):
+        (tmp_path / name).touch()
+    for variable in container["env"]:
+        monkeypatch.setenv(variable["name"], variable["value"].replace(mount["mountPath"], str(tmp_path)))
+
+    settings = ControllerSettings.from_environment()
+    assert settings.misspelt_variables() == []
+    assert (settings.namespaces, settings.gpu_budget, settings.allow_queries) == (("a", "b"), 64, True)
+    assert settings.http_address.port == container["ports"][0]["containerPort"]
+    assert container["securityContext"]["readOnlyRootFilesystem"]
+
+
+def test_the_rules_and_the_dashboard_arrive_unchanged():
+    objects = rendered(*EVERYTHING)
+    rules, dashboard = only(objects, "PrometheusRule"), only(objects, "ConfigMap")
+    assert rules["spec"] == yaml.safe_load((CHART / "files/alerts.yaml").read_text())
+    assert json.loads(dashboard["data"]["unitscale.json"]) == json.loads(
+        (CHART / "files/dashboard.json").read_text()
+    )
+    assert rules["metadata"]["labels"]["release"] == dashboard["metadata"]["labels"]["release"] == "p"
+
+
+@pytest.mark.parametrize("setting", ["namespace=a", "features.rooting=true", "namespaces={Not_A_Name}"])
+def test_a_misspelt_value_is_refused(setting):
+    assert "schema" in helm_template(setting).stderr
+
+
+def test_the_chart_installs_the_version_of_the_package():
+    version = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["version"]
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version
