@@ -26,7 +26,8 @@ E2E_SECONDS: Final = "e2e_seconds_total"
 
 # Histograms
 TTFT: Final = "ttft"
-TPOT: Final = "tpot"
+TPOT: Final = "tpot"  # a sample for each token
+REQUEST_TPOT: Final = "request_tpot"  # a sample for each finished request: its mean
 
 
 @dataclass(frozen=True, slots=True)

@@ -61,18 +61,19 @@ class Layout:
                 self._by_name.setdefault(name, []).append((position, labels))
 
         self._ranks: dict[Rank, list[tuple[str, bool, _Parts]]] = {}
-        counters: list[tuple[int, ...]] = []
+        counters: list[tuple[tuple[int, ...], tuple[int, ...]]] = []
         for figure, choices in selection.figures:
             is_counter = figure.endswith("_total")
             for rank, parts in _by_rank(self._samples(figure, choices)).items():
                 self._ranks.setdefault(rank, []).append((figure, is_counter, parts))
-                counters += [(position,) for part in parts for position in part if is_counter]
+                counters += [((position,), ()) for part in parts for position in part if is_counter]
         self._histograms = [
             buckets for name, choices in selection.histograms for buckets in self._buckets(name, choices)
         ]
-        counters += [(*buckets.positions, buckets.sum_position) for buckets in self._histograms]
+        counters += [(buckets.positions, (buckets.sum_position,)) for buckets in self._histograms]
         self.counters = tuple(counters)
-        """Groups of samples that only rise, and that start again together."""
+        """Groups of samples that only rise, each with the sums that start again when it does."""
+        self.rising = tuple(position for rising, _ in counters for position in rising)
         self.found = frozenset(figure for entries in self._ranks.values() for figure, _, _ in entries)
         self.numbers_its_engines = any(dict(rank).get("engine", "").isdigit() for rank in self._ranks)
         del self._by_name
@@ -110,7 +111,7 @@ class Layout:
                 counts = tuple(map(operator.sub, within, [0.0, *within]))
                 if min(counts) < 0:  # The page was written while a sample was being added.
                     counts = tuple(max(count, 0.0) for count in counts)
-                found.append((name, rank, Histogram(edges, counts, changes[sum_position])))
+                found.append((name, rank, Histogram(edges, counts, max(changes[sum_position], 0.0))))
         return found
 
     def _matching(self, series: Series, suffix: str = "") -> list[tuple[int, _Labels]]:
@@ -178,12 +179,17 @@ class Tracker:
         self.values, self.time_seconds, self.changes = values, time_seconds, None
         if self.seconds > 0:
             changes = self.changes = list(map(operator.sub, values, before))
-            for group in self.layout.counters:
-                for position in group:
-                    if changes[position] < 0:  # The engine restarted, and counted from zero.
-                        for restarted in group:
-                            changes[restarted] = max(values[restarted], 0.0)
-                        break
+            if any(changes[position] < 0 for position in self.layout.rising):
+                self._count_from_zero(changes, before)
+
+    def _count_from_zero(self, changes: list[float], before: Sequence[float]) -> None:
+        """A counter that fell belongs to an engine that restarted."""
+        for rising, sums in self.layout.counters:
+            if any(changes[position] < 0 for position in rising):
+                # One that only slipped a little did not, and its whole value would read as a surge.
+                is_credible = self._starts_at_zero or self.values[rising[-1]] <= before[rising[-1]] / 2
+                for position in rising + sums:
+                    changes[position] = max(self.values[position], 0.0) if is_credible else math.nan
 
     def figures(self) -> dict[Rank, Figures]:
         return self.layout.figures(self.values, self.changes, self.seconds)

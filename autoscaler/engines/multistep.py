@@ -76,8 +76,8 @@ class Skew(NamedTuple):
         return reported / self.steps if self.tpot_spans_a_burst else reported
 
     def histogram(self, name: str, reported: Histogram) -> Histogram | None:
-        if name == base.TTFT:
-            return None if self.ttft_is_one_gap else reported
+        if name != base.TPOT:
+            return None if name == base.TTFT and self.ttft_is_one_gap else reported
         if self.steps is None:
             return None
         # One sample stands for N tokens, and must weigh as much beside a healthy unit's.

@@ -90,7 +90,7 @@ class Evidence:
     def tpot_ratio(self) -> float | None:
         """Reported TPOT over the time that a token of a finished request really took."""
         seconds = self._decode_seconds
-        if self.length_ratio is None or seconds <= 0 or base.TPOT_SECONDS not in self._totals:
+        if self.length_ratio is None or seconds < 1e-6 or base.TPOT_SECONDS not in self._totals:
             return None
         reported = self._totals[base.TPOT_SECONDS] / self.tpot_samples
         return reported * (self._mean_length - 1) / seconds

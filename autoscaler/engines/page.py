@@ -19,8 +19,8 @@ MAX_KEY_BYTES = 8 * 1024
 # No count, ratio or number of seconds gets near this, and sums of such values stay finite.
 _LARGEST_VALUE = 1e30
 # How far values that grew or shrank may push a line from where it was last seen.
-_DRIFT_BYTES = 192
-_SCRAPES_BETWEEN_FULL_SCANS = 60
+_DRIFT_BYTES = 96
+_SCRAPES_BETWEEN_FULL_SCANS = 15
 
 _LABELS = rb'\{(?:[^"}\n]++|"(?:[^"\\\n]++|\\.)*+")*+\}'
 _LABEL = re.compile(r'(?<!\w)(\w++)\s*+=\s*+"((?:[^"\\]++|\\.)*+)"')
@@ -31,6 +31,11 @@ Keys = tuple[bytes, ...]
 
 class PageError(Exception):
     """The page cannot be used. The message says why, in words for the operator."""
+
+
+class TooLargeError(PageError):
+    def __init__(self, max_bytes: int) -> None:
+        super().__init__(f"the page is larger than {max_bytes / 2**20:g} MiB")
 
 
 def canonical_name(name: str) -> str:
@@ -93,27 +98,26 @@ def inflate(body: bytes, max_bytes: int = MAX_PAGE_BYTES) -> bytes:
     except zlib.error:
         raise PageError("the page is compressed, and not as gzip") from None
     if len(page) > max_bytes:
-        raise too_large(max_bytes)
+        raise TooLargeError(max_bytes)
     if not inflater.eof:
         raise PageError("the page is cut off")
     return page
-
-
-def too_large(max_bytes: int) -> PageError:
-    return PageError(f"the page is larger than {max_bytes / 2**20:g} MiB")
 
 
 class Scanner:
     """Scans successive pages of one engine for a fixed set of names.
 
     It remembers where the wanted lines were and looks only there, as long as the page has
-    the same number of lines and those places hold the same keys.
+    the same number of lines and those places hold the same keys. That leaves one change to the
+    periodic full scan: a new family that brings exactly as many lines as others lost.
     """
 
-    __slots__ = ("_keys", "_line_count", "_pattern", "_scrapes_left", "_spans")
+    __slots__ = ("_keys", "_line_count", "_pattern", "_quick_pattern", "_scrapes_left", "_spans")
 
     def __init__(self, names: frozenset[str]) -> None:
-        self._pattern = _line_pattern(names)
+        self._pattern = _line_pattern(names, _LABELS)
+        # It may take too much for labels, but then the keys differ and the full scan decides.
+        self._quick_pattern = _line_pattern(names, rb"\{.*\}")
         self._keys: Keys = ()
         self._spans: list[tuple[int, int]] = []
         self._line_count = 0
@@ -127,7 +131,7 @@ class Scanner:
             self._scrapes_left -= 1
             found: list[tuple[bytes, bytes]] = []
             for start, end in self._spans:
-                found += self._pattern.findall(page, start, end)
+                found += self._quick_pattern.findall(page, start, end)
             keys, texts = zip(*found, strict=True) if found else ((), ())
             if keys == self._keys:
                 return _with_numbers(self._keys, texts)
@@ -148,10 +152,12 @@ class Scanner:
                 raise PageError(f"a series has more than {MAX_KEY_BYTES:,} bytes of labels")
             keys.append(match[1])
             texts.append(match[2])
-            start = max(0, match.start() - _DRIFT_BYTES)
+            # A family's lines stand together, so a new one of it shows up within this margin.
+            margin = _DRIFT_BYTES + len(match[0])
+            start = max(0, match.start() - margin)
             if spans and start <= spans[-1][1]:
                 start = spans.pop()[0]
-            spans.append((start, match.end() + _DRIFT_BYTES))
+            spans.append((start, match.end() + margin))
         self._keys, self._spans = _shared_keys(tuple(keys)), spans
         return tuple(texts)
 
@@ -172,10 +178,10 @@ def _first_seen(keys: Keys) -> Keys:
 
 
 @lru_cache(maxsize=256)
-def _line_pattern(names: frozenset[str]) -> re.Pattern[bytes]:
+def _line_pattern(names: frozenset[str], labels: bytes) -> re.Pattern[bytes]:
     name = name_pattern(names).encode()
     # The value must be followed by something, so the end of a span cannot shorten a number.
-    return re.compile(rb"\n[ \t]*+(" + name + rb"(?:[ \t]*+" + _LABELS + rb"|(?=[ \t])))[ \t]*+(\S++)(?=\s)")
+    return re.compile(rb"\n[ \t]*+(" + name + rb"(?:[ \t]*+" + labels + rb"|(?=[ \t])))[ \t]*+(\S++)(?=\s)")
 
 
 def _with_numbers(keys: Keys, texts: tuple[bytes, ...]) -> tuple[Keys, list[float]]:

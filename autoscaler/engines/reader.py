@@ -10,7 +10,7 @@ from autoscaler.engines.base import Engine, Series
 from autoscaler.engines.dynamo import DYNAMO
 from autoscaler.engines.layout import GROWTH, Figures, Rank, Selection, Tracker
 from autoscaler.engines.multistep import Skew, SkewFinder
-from autoscaler.engines.page import Keys, PageError, Scanner, require_whole_page
+from autoscaler.engines.page import Keys, PageError, Scanner, framed, require_whole_page
 from autoscaler.engines.registry import ENGINES, recognise, recognise_names
 from autoscaler.engines.vllm import VLLM
 from autoscaler.launch import EngineLaunch
@@ -108,7 +108,8 @@ class EngineReader:
         is_due = self.engine is DYNAMO and self._pages % _PAGES_BETWEEN_RECOGNITIONS == 0
         if (is_due or not keys) and not self._settings.type:
             engine = recognise(page) if page.strip() else ENGINES.get(self.launch.engine or "")
-            if engine is None and not self._wants.series:
+            # A Ray node that hosts no replica has only Ray's own series, and nothing is wrong.
+            if engine is None and not self._wants.series and b"\nray_" not in framed(page):
                 raise PageError("the page has no series of a known engine")
             if engine is not self.engine:
                 self._read_as(engine)
@@ -181,7 +182,7 @@ class EngineReader:
 
     def _keep(self, name: str, rank: Rank, reported: Histogram) -> None:
         histogram: Histogram | None = reported
-        if factor := self._settings.corrections.factors.get(name):
+        if factor := self._settings.corrections.factors.get(base.TPOT if name == base.REQUEST_TPOT else name):
             edges = tuple(edge * factor for edge in reported.edges_seconds)
             histogram = Histogram(edges, reported.counts, reported.sum_seconds * factor)
         elif self.skew:

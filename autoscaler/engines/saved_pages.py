@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from algorithms.inputs.documents import decode_text
-from autoscaler.engines.page import MAX_PAGE_BYTES, PageError, inflate, too_large
+from autoscaler.engines.page import MAX_PAGE_BYTES, PageError, TooLargeError, inflate
 
 _WHOLE_LAST_LINE = re.compile(r"\s*(?:#.*|[\w:]+(?:\s*\{.*\}\s*|\s+)\S+(?:\s+\S+)?)?\s*")
 
@@ -21,7 +21,7 @@ def read_saved_page(name: str) -> bytes:
     except OSError as error:
         raise PageError(f"cannot be read: {error.strerror}") from None
     if len(data) > MAX_PAGE_BYTES:
-        raise too_large(MAX_PAGE_BYTES)
+        raise TooLargeError(MAX_PAGE_BYTES)
     text = decode_text(inflate(data) if data.startswith(b"\x1f\x8b") else data)
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     if not text.strip():

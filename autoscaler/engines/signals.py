@@ -36,7 +36,7 @@ def signals_from(figures: Figures, factors: Mapping[str, float]) -> dict[str, fl
     if _WAITING in signals:
         signals[_WAITING] += figures.get(base.PARKED, 0.0)
     if _KV_USAGE not in signals and figures.get(base.KV_BLOCKS) and base.KV_BLOCKS_USED in figures:
-        signals[_KV_USAGE] = figures[base.KV_BLOCKS_USED] / figures[base.KV_BLOCKS]
+        signals[_KV_USAGE] = min(figures[base.KV_BLOCKS_USED] / figures[base.KV_BLOCKS], 1.0)
     # Completions hide an overload, so count what arrived: what got through, plus what piled up.
     if base.FIRST_TOKENS in figures:
         signals[_REQUEST_RATE] = max(0.0, figures[base.FIRST_TOKENS] + figures.get(GROWTH[base.WAITING], 0.0))

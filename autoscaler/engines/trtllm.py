@@ -23,7 +23,7 @@ TRTLLM = Engine(
     figures=_GAUGES | _COUNTERS,
     histograms={
         base.TTFT: names("trtllm_", "time_to_first_token_seconds"),
-        base.TPOT: names("trtllm_", "time_per_output_token_seconds"),
+        base.REQUEST_TPOT: names("trtllm_", "time_per_output_token_seconds"),
     },
     advice=dict.fromkeys(_GAUGES, "set enable_iter_perf_stats: true in the LLM API options")
     | dict.fromkeys(_COUNTERS, "set return_perf_metrics: true in the LLM API options"),

@@ -25,6 +25,7 @@ VLLM = Engine(
     histograms={
         base.TTFT: names("vllm:", "time_to_first_token_seconds"),
         base.TPOT: names("", *_TPOT),
+        base.REQUEST_TPOT: names("vllm:", "request_time_per_output_token_seconds"),
     },
     zero_until_used=frozenset(
         {base.FIRST_TOKENS, base.PROMPT_TOKENS, base.GENERATION_TOKENS, base.PREEMPTIONS}

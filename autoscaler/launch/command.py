@@ -8,7 +8,7 @@ from typing import NamedTuple
 from autoscaler.engines.base import Engine
 from autoscaler.engines.registry import ENGINES
 from autoscaler.launch.flags import Flags
-from autoscaler.launch.shell import UNKNOWN, commands_run_by, expand_references
+from autoscaler.launch.shell import UNKNOWN, Budget, commands_run_by, expand_references
 from autoscaler.pods import Container
 
 # These name an engine or take a `--port` without being a server.
@@ -16,6 +16,7 @@ _UTILITIES = re.compile(
     r"echo|printf|ulimit|ray|cd|set|sleep|source|\.|mkdir|curl|wget|grep|pgrep|pkill|which|"
     r"pip3?|apt|apt-get|hf|huggingface-cli|wait|trap|\[|test"
 )
+_ANY_ENGINE = re.compile("|".join(engine.command for engine in ENGINES.values()))
 _HELPER = re.compile(r"router|sidecar|proxy|gateway|exporter|envoy|nginx|aibrix/runtime|aibrix-runtime")
 _SERVER_IS_ENTRY_POINT = re.compile(r"vllm-openai|text-generation-inference|llama\.cpp")
 
@@ -34,10 +35,11 @@ class Command(NamedTuple):
 @lru_cache(maxsize=1024)
 def read_container(container: Container) -> Command:
     variables: dict[str, str] = {}
+    budget = Budget()
     for name, value in container.env:
-        variables[name] = UNKNOWN if value is None else expand_references(value, variables)
-    words = [expand_references(word, variables) for word in (*container.command, *container.args)]
-    commands = [command for command in commands_run_by(words, variables) if command]
+        variables[name] = UNKNOWN if value is None else expand_references(value, variables, budget)
+    words = [expand_references(word, variables, budget) for word in (*container.command, *container.args)]
+    commands = [command for command in commands_run_by(words, variables, budget) if command]
     if named := engine_command(commands, variables):
         return named
 
@@ -70,9 +72,9 @@ def _as_engine_command(words: Sequence[str], variables: Mapping[str, str]) -> Co
     for index, word in enumerate(words):
         name = word.rpartition("/")[2]
         for program in (name, " ".join([name, *words[index + 1 : index + 2]])):
-            for engine in ENGINES.values():
-                if re.fullmatch(engine.command, program):
-                    return Command(engine, program, Flags.parse(words[index + 1 :]), variables)
+            if _ANY_ENGINE.fullmatch(program):
+                engine = next(each for each in ENGINES.values() if re.fullmatch(each.command, program))
+                return Command(engine, program, Flags.parse(words[index + 1 :]), variables)
     return None
 
 

@@ -9,7 +9,7 @@ from autoscaler.engines.dynamo import DYNAMO
 from autoscaler.engines.registry import ENGINES
 from autoscaler.launch.command import Command, engine_command, read_container
 from autoscaler.launch.flags import Flags, is_true
-from autoscaler.launch.shell import commands_in_script
+from autoscaler.launch.shell import Budget, commands_in_script
 from autoscaler.pods import Container, Pod
 from autoscaler.resource import EngineSettings
 
@@ -98,7 +98,7 @@ def find_engine(pod: Pod, overrides: EngineSettings | None = None) -> EngineLaun
 
 def launch_from_arguments(text: str) -> EngineLaunch:
     """From a command line as typed in a shell, with or without the program's name."""
-    commands = list(commands_in_script(text, {}))
+    commands = list(commands_in_script(text, {}, Budget()))
     if command := engine_command(commands, {}):
         return EngineLaunch(engine=command.engine.name if command.engine else None, flags=command.flags)
     return EngineLaunch(flags=Flags.parse([word for words in commands for word in words]))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 UNKNOWN = "\0"
 """Stands inside a word for text that only the running container knows."""
 
-MAX_SCRIPT_CHARACTERS = 256 * 1024
+MAX_CHARACTERS = 64 * 1024
 _MAX_NESTING = 4
 
 _SHELLS = frozenset({"sh", "bash", "dash", "ash", "zsh", "ksh"})
@@ -23,43 +23,55 @@ _REDIRECTION = re.compile(r"<<(-?)[ \t]*+\\?['\"]?(\w++)['\"]?|[<>]++[&|]?[ \t]*
 _ITEM = "\x1f"
 
 
-def expand_references(text: str, variables: Mapping[str, str]) -> str:
+class Budget:
+    """The characters left for one container's scripts and expansions, however they nest."""
+
+    def __init__(self) -> None:
+        self._characters = MAX_CHARACTERS
+
+    def allows(self, characters: int) -> bool:
+        self._characters -= characters
+        return self._characters >= 0
+
+
+def expand_references(text: str, variables: Mapping[str, str], budget: Budget) -> str:
     """Kubernetes' own expansion: `$(NAME)` if defined, and `$$` for a dollar sign."""
-    room = MAX_SCRIPT_CHARACTERS
 
     def replace(match: re.Match[str]) -> str:
-        nonlocal room
         value = "$" if match[1] is None else variables.get(match[1], match[0])
-        room -= len(value)
-        return value if room >= 0 else UNKNOWN
+        return value if budget.allows(len(value)) else UNKNOWN
 
     return _KUBERNETES_REFERENCE.sub(replace, text) if "$" in text else text
 
 
 def commands_run_by(
-    words: Sequence[str], variables: Mapping[str, str], depth: int = 0
+    words: Sequence[str], variables: Mapping[str, str], budget: Budget, depth: int = 0
 ) -> Iterator[list[str]]:
     """The simple commands behind an argument vector: itself, or those of its `sh -c` script."""
     script_at = _script_position(words)
     if script_at is None:
         yield list(words)
         return
+    if not budget.allows(len(variables)):
+        return
     positional = words[script_at + 1 :]
     inner = {**variables, **{str(number): word for number, word in enumerate(positional)}}
     inner["@"] = inner["*"] = _ITEM.join(positional[1:])
-    yield from commands_in_script(words[script_at], inner, depth + 1)
+    yield from commands_in_script(words[script_at], inner, budget, depth + 1)
 
 
-def commands_in_script(script: str, variables: Mapping[str, str], depth: int = 0) -> Iterator[list[str]]:
+def commands_in_script(
+    script: str, variables: Mapping[str, str], budget: Budget, depth: int = 0
+) -> Iterator[list[str]]:
     """The simple commands of a script in the order written, every branch included."""
-    if depth > _MAX_NESTING or len(script) > MAX_SCRIPT_CHARACTERS:
+    if depth > _MAX_NESTING or not budget.allows(len(script) + len(variables)):
         return
-    reader = _Reader(script, dict(variables))
+    reader = _Reader(script, dict(variables), budget)
     for words in reader.commands():
         if words[0] == "eval":
-            yield from commands_in_script(" ".join(words[1:]), reader.variables, depth + 1)
+            yield from commands_in_script(" ".join(words[1:]), reader.variables, budget, depth + 1)
         else:
-            yield from commands_run_by(words, reader.variables, depth)
+            yield from commands_run_by(words, reader.variables, budget, depth)
 
 
 def _script_position(words: Sequence[str]) -> int | None:
@@ -86,12 +98,12 @@ def _script_position(words: Sequence[str]) -> int | None:
 class _Reader:
     """One pass over a script: quoting, variables, arrays, comments and command separators."""
 
-    def __init__(self, script: str, variables: dict[str, str], depth: int = 0) -> None:
+    def __init__(self, script: str, variables: dict[str, str], budget: Budget, depth: int = 0) -> None:
         self.variables = variables
         self._script = script.replace("\r\n", "\n")
         self._depth = depth
         self._at = 0
-        self._room = MAX_SCRIPT_CHARACTERS
+        self._budget = budget
         self._words: list[str] = []
         self._word: list[str] = []
 
@@ -106,8 +118,9 @@ class _Reader:
                 self._at += 1
                 yield from self._finish_command()
                 if character == "\n" and heredoc_end:
-                    end = re.compile(rf"^\t*{heredoc_end}$", re.M).search(script, self._at)
-                    self._at, heredoc_end = end.end() if end else len(script), None
+                    while self._at < len(script) and self._take_until("\n").strip() != heredoc_end:
+                        self._at += 1
+                    heredoc_end = None
             elif redirection := _REDIRECTION.match(script, self._at):
                 if len(self._word) == 1 and self._word[0] in ("1", "2"):
                     self._word.clear()
@@ -186,8 +199,7 @@ class _Reader:
         else:
             return "$"
         # A script that doubles a variable on every line must not fill the memory.
-        self._room -= len(value)
-        return value if self._room >= 0 else UNKNOWN
+        return value if self._budget.allows(len(value)) else UNKNOWN
 
     def _parameter(self, text: str) -> str:
         parameter = _PARAMETER.fullmatch(text)
@@ -210,11 +222,8 @@ class _Reader:
     def _words_of(self, text: str) -> list[str]:
         if self._depth >= _MAX_NESTING:
             return [UNKNOWN]
-        reader = _Reader(text, self.variables, self._depth + 1)
-        reader._room = self._room
-        words = [word for command in reader.commands() for word in command]
-        self._room = reader._room
-        return words
+        reader = _Reader(text, self.variables, self._budget, self._depth + 1)
+        return [word for command in reader.commands() for word in command]
 
     def _take_until(self, character: str) -> str:
         end = self._script.find(character, self._at)

@@ -11,7 +11,7 @@ from autoscaler.workloads.base import Fleet
 
 class UnitReading(NamedTuple):
     signals: Mapping[str, float]
-    """Corrected, by signal name or metric key. Empty if there is no fresh reading."""
+    """Corrected, by signal name or metric key. While a page is late, the last busy reading stands."""
     answered: bool
     """Whether every engine of the unit has a fresh reading. A Ready unit without one is silent."""
     age_seconds: float = 0.0
@@ -32,6 +32,8 @@ class Readings:
     ttft: Histogram | None = None
     tpot: Histogram | None = None
     """Corrected, and since the last call: each sample is handed over once."""
+    request_tpot: Histogram | None = None
+    """Likewise, with one sample for each finished request: its mean gap. Not all engines have it."""
     mean_request_seconds: float | None = None
     front_door_waiting: float | None = None
     missing: Mapping[str, str] = field(default_factory=dict)

@@ -1,7 +1,8 @@
 """One autoscaler's source: polls its pods or Prometheus, and gives one reading per unit."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
 
 from algorithms import Histogram, Signal
 from autoscaler.engines import base
@@ -20,7 +21,7 @@ from autoscaler.sources.http import pod_url
 from autoscaler.sources.polling import Poll, refresh
 from autoscaler.sources.probes import Freshness, Probe, Probes
 from autoscaler.sources.prometheus import GPU_SERIES, GpuQuery, UserQuery, mean_over_gpus
-from autoscaler.sources.units import EngineProbe, has_work, serve_replicas, unit_figures, unit_histograms
+from autoscaler.sources.units import has_work, is_of, serve_replicas, unit_figures
 from autoscaler.workloads.base import Fleet
 
 _GONE_PODS_REMEMBERED = 256
@@ -72,33 +73,14 @@ class FleetSource:
         await refresh(polls, self._spec.interval_seconds)
 
         now = self._shared.clock()
-        histograms: dict[str, list[Histogram]] = {base.TTFT: [], base.TPOT: []}
-        self._request_seconds *= _KEPT_EACH_TICK
-        self._requests *= _KEPT_EACH_TICK
-        units: dict[str, UnitReading] = {}
-        pods_of: dict[str, Sequence[Pod]] = {}
-        if fleet.replica_hosts is None:
-            for member in fleet.members:
-                units[member.name], pods_of[member.name] = self._unit(member.engine_pods, now), member.pods
-            groups = [member.engine_pods for member in fleet.members]
-        else:
-            for probe in self._engines:
-                for name, figures in list(serve_replicas(probe, fleet.replica_models).items())[
-                    :_MAX_REPLICAS_A_HOST
-                ]:
-                    if name not in units or not units[name].answered:
-                        units[name], pods_of[name] = self._unit([probe.pod], now, figures), [probe.pod]
-            groups = [fleet.replica_hosts]
-        if self._wants.histograms:
-            for pods in groups:
-                for name, histogram in unit_histograms(
-                    filter(None, map(self._engines.get, pods)), fleet.replica_models
-                ):
-                    histograms[name].append(histogram)
-        self._add_gpu_signals(units, pods_of)
-
+        units = self._units(fleet, now)
+        histograms = self._histograms(fleet.replica_models)
         totals = self._query_totals()
         missing = self._missing(units, totals)
+        if fleet.replica_hosts and fleet.requested_units and not units:
+            error = next((f"{probe.pod.name}: {probe.error}" for probe in self._engines if probe.error), "")
+            why = error or "no Ray node has an engine's series; is log_engine_metrics on?"
+            missing |= {metric.key: why for metric in self._spec.metrics if not metric.query}
         waiting = None
         if self._door:
             in_engines = sum(unit.signals.get(Signal.REQUESTS_WAITING, 0.0) for unit in units.values())
@@ -109,6 +91,7 @@ class FleetSource:
             totals,
             ttft=Histogram.merged(histograms[base.TTFT]),
             tpot=Histogram.merged(histograms[base.TPOT]),
+            request_tpot=Histogram.merged(histograms[base.REQUEST_TPOT]),
             mean_request_seconds=self._request_seconds / self._requests if self._requests > 1e-9 else None,
             front_door_waiting=waiting,
             missing=missing,
@@ -135,15 +118,39 @@ class FleetSource:
         polls += [*self._queries.values(), *self._gpus.values()]
         return polls + (self._door.polls() if self._door else [])
 
-    def _engine_probe(self, pod: Pod) -> EngineProbe:
+    def _engine_probe(self, pod: Pod) -> Probe[EngineReader]:
         launch = find_engine(pod, self._spec.engine)
         url = pod_url(launch.scheme, pod.ip or "", launch.port or USUAL_PORT, launch.path)
         reader = EngineReader(launch, self._spec.engine, self._wants)
         return Probe(pod, reader, url, self._shared.fetcher, self._shared.clock)
 
+    def _units(self, fleet: Fleet, now: float) -> dict[str, UnitReading]:
+        self._request_seconds *= _KEPT_EACH_TICK
+        self._requests *= _KEPT_EACH_TICK
+        units: dict[str, UnitReading] = {}
+        pods_of: dict[str, Sequence[Pod]] = {}
+        if fleet.replica_hosts is None:
+            for member in fleet.members:
+                units[member.name], pods_of[member.name] = self._unit(member.engine_pods, now), member.pods
+        else:
+            for probe in self._engines:
+                replicas = serve_replicas(probe.reader, fleet.replica_models)
+                for name, figures in islice(replicas.items(), _MAX_REPLICAS_A_HOST):
+                    units[name], pods_of[name] = self._unit([probe.pod], now, figures), [probe.pod]
+        self._add_gpu_signals(units, pods_of)
+        return units
+
+    def _histograms(self, models: Collection[str]) -> dict[str, list[Histogram]]:
+        histograms: dict[str, list[Histogram]] = {base.TTFT: [], base.TPOT: [], base.REQUEST_TPOT: []}
+        for probe in self._engines if self._wants.histograms else ():
+            for (name, rank), histogram in probe.reader.take_histograms().items():
+                if is_of(models, rank):
+                    histograms[name].append(histogram)
+        return histograms
+
     def _unit(self, pods: Sequence[Pod], now: float, figures: Figures | None = None) -> UnitReading:
         """A late page leaves its last reading standing, unless that was idle: late means busy."""
-        usable: list[EngineProbe] = []
+        usable: list[Probe[EngineReader]] = []
         error = "" if pods else "it has no engine pod"
         is_late = False
         for pod in pods:
@@ -158,7 +165,7 @@ class FleetSource:
         if not usable:
             return UnitReading({}, answered=False, error=error)
 
-        figures = unit_figures(usable) if figures is None else figures
+        figures = unit_figures([probe.reader for probe in usable]) if figures is None else figures
         signals = {} if is_late and not has_work(figures) else self._signals(figures)
         self._request_seconds += figures.get(base.E2E_SECONDS, 0.0)
         self._requests += figures.get(base.E2E_SAMPLES, 0.0)

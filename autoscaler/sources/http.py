@@ -1,5 +1,6 @@
 """Fetches pages from pods, which are trusted with nothing: no credentials, time or memory."""
 
+import asyncio
 import json
 import os
 import ssl
@@ -9,13 +10,14 @@ import aiohttp
 from yarl import URL
 
 from algorithms import InputError
-from autoscaler.engines.page import MAX_PAGE_BYTES, PageError, inflate, too_large
+from autoscaler.engines.page import MAX_PAGE_BYTES, PageError, TooLargeError, inflate
 
 SCRAPE_TIMEOUT_SECONDS = 40.0
 
 _HEADERS = {"Accept": "text/plain;version=0.0.4", "Accept-Encoding": "identity"}
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _MAX_VERSION_BYTES = 4096
+_VERSION_TIMEOUT_SECONDS = 2.0
 # Many endless replies at once must not add up. Pages of ordinary size are never refused.
 _ORDINARY_PAGE_BYTES = 256 * 1024
 _MAX_BYTES_IN_TRANSIT = 64 * 1024 * 1024
@@ -69,8 +71,9 @@ class PageFetcher:
     async def version(self, page_url: URL) -> str | None:
         """What vLLM's `/version` says, if the server has one."""
         try:
-            reply = json.loads(await self.page(page_url.with_path("/version"), _MAX_VERSION_BYTES))
-        except (PageError, ValueError, RecursionError):
+            async with asyncio.timeout(_VERSION_TIMEOUT_SECONDS):
+                reply = json.loads(await self.page(page_url.with_path("/version"), _MAX_VERSION_BYTES))
+        except (PageError, TimeoutError, ValueError, RecursionError):
             return None
         version = reply.get("version") if isinstance(reply, dict) else None
         return version[:64] if isinstance(version, str) and version.isprintable() else None
@@ -95,7 +98,7 @@ class PageFetcher:
                 size += len(chunk)
                 self._bytes_in_transit += len(chunk)
                 if size > max_bytes:
-                    raise too_large(max_bytes)
+                    raise TooLargeError(max_bytes)
                 if size > _ORDINARY_PAGE_BYTES and self._bytes_in_transit > _MAX_BYTES_IN_TRANSIT:
                     raise PageError("too many large pages are arriving at once")
         finally:

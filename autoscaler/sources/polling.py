@@ -93,10 +93,14 @@ class _Waiter:
             self.done.set_result(None)
 
 
+def _patience_seconds(interval_seconds: float) -> float:
+    return min(_LONGEST_WAIT_SECONDS, interval_seconds / 2)
+
+
 async def refresh(polls: Iterable[Poll], interval_seconds: float) -> None:
     """Start those that are not in flight. The ones that were slow last time finish unwatched."""
     loop = asyncio.get_running_loop()
-    patience_seconds = min(_LONGEST_WAIT_SECONDS, interval_seconds / 2)
+    patience_seconds = _patience_seconds(interval_seconds)
     waiter = _Waiter(loop, patience_seconds)
     for poll in polls:
         if not poll.in_flight:

@@ -1,13 +1,15 @@
 """A probe holds the newest reading of one pod, wherever its samples come from."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum, auto
+from ipaddress import ip_address
 from typing import Generic, Protocol, TypeVar
 
 from yarl import URL
 
-from autoscaler.engines.page import Keys, PageError
+from autoscaler.engines.page import Keys, PageError, TooLargeError
 from autoscaler.pods import Pod
 from autoscaler.sources.http import PageFetcher, StatusError
 from autoscaler.sources.polling import Poll
@@ -16,6 +18,7 @@ Clock = Callable[[], float]
 
 _SHORTEST_FRESHNESS_SECONDS = 2.0
 _VERSION_ATTEMPTS = 3
+_OVERSIZE_PAUSE_SECONDS = 30.0
 
 
 class Reader(Protocol):
@@ -63,10 +66,17 @@ class Probe(Poll, Generic[R]):
         self._fetcher = fetcher
         self._clock = clock
         self._version_attempts = 0
+        self._paused_until_seconds = -math.inf
 
     async def attempt(self) -> None:
+        if self.error and self._clock() < self._paused_until_seconds:
+            raise PageError(self.error)
         try:
             page = await self._fetcher.page(self.url)
+        except TooLargeError:
+            # Finding that out takes as long as reading a hundred ordinary pages.
+            self._paused_until_seconds = self._clock() + _OVERSIZE_PAUSE_SECONDS
+            raise
         except StatusError as error:
             advice = self.reader.explain_status(error.status)
             raise PageError(f"{error}; {advice}" if advice else str(error)) from None
@@ -130,7 +140,15 @@ class Probes(Generic[R]):
 
 
 def _may_serve(pod: Pod) -> bool:
-    return bool(pod.ip) and (pod.ready or pod.terminating) and not _has_ended(pod)
+    return (pod.ready or pod.terminating) and not _has_ended(pod) and _is_address(pod.ip or "")
+
+
+def _is_address(text: str) -> bool:
+    try:
+        ip_address(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _has_ended(pod: Pod) -> bool:

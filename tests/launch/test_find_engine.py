@@ -228,3 +228,17 @@ def test_every_published_manifest_gives_its_container_and_port(shared_data):
             wanted[key] = target["engine_container"], target["metrics_port"], enabled
     assert len(found) == 19
     assert found == wanted
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A=x;" + "A=$A$A;" * 200,
+        "A=" + "x" * 20_000 + ";" + "eval '$A';" * 3000,
+        "${A:-" * 5000,
+        "#" * 70_000 + "\n",
+    ],
+    ids=["doubling", "evaluated over and over", "nested", "long"],
+)
+def test_a_script_past_the_limit_hides_its_flags_rather_than_filling_the_memory(text):
+    assert not find_engine(pod(script(text + "vllm serve m --seed 1 $A"))).visible
