@@ -1,0 +1,1 @@
+"""The policy league: `python -m benchmarks.league`. docs/league.md has the method and the table."""
