@@ -52,6 +52,10 @@ class Comparison:
         return {"best": self.best and self.best.name, "runs": [run.to_json() for run in self.runs]}
 
 
+def fixed_name(units: int) -> str:
+    return f"a fixed fleet of {units}"
+
+
 def stated_slo(candidates: Iterable[ScalingSettings | int]) -> Slo:
     """The first SLO among the settings, or else the simulator's default."""
     for settings in candidates:
@@ -96,7 +100,7 @@ def compare(
     runs = []
     with local_workers(run, min(len(indexes), core_count() if jobs is None else jobs)) as run_all:
         for index, (units, result) in enumerate(run_all(indexes)):
-            name, plan = plans[index] if index < len(plans) else (f"fixed at {units}", {"settings": units})
+            name, plan = plans[index] if index < len(plans) else (fixed_name(units), {"settings": units})
             runs.append(Run(name, plan["settings"], result, goal))
             if on_progress:
                 on_progress(len(runs) / len(indexes))

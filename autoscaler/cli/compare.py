@@ -90,7 +90,7 @@ def compare(
         label: Workload(subject.spec, unit, subject.policy_class, fleet.initial_units)
         for label, subject in entrants.items()
     }
-    candidates |= {f"fixed at {units}": Workload(units, unit) for units in fixed}
+    candidates |= {comparison.fixed_name(units): Workload(units, unit) for units in fixed}
     most_units = given[0].spec.max_replicas if given else max(fixed)
     conditions = inputs.conditions(fleet)
     requests = inputs.load_trace(trace, reading, fleet.seed, unit, most_units)

@@ -75,7 +75,8 @@ def simulate(
         for each in _one_each(profile, len(models), "--profile")
     ]
     conditions = Conditions(**inputs.conditions(fleet))
-    services, slos = [], []
+    services: list[Service] = []
+    slos = []
     for stages, source, unit in zip(
         models.values(), _one_each(trace, len(models), "--trace"), profiles, strict=True
     ):

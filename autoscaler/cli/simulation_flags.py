@@ -118,7 +118,7 @@ class TraceFlags:
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show typer each dataclass parameter as its fields, and hand the command the dataclass."""
     own = inspect.signature(command).parameters
-    groups = {
+    groups: dict[str, Any] = {
         name: parameter.annotation for name, parameter in own.items() if is_dataclass(parameter.annotation)
     }
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}

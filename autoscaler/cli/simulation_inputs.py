@@ -129,10 +129,10 @@ def only(subjects: list[Subject], path: Path) -> Subject:
 def chosen_slo(flags: FleetFlags, specs: Sequence[ScalingSettings], *, are_stages: bool = False) -> Slo:
     """The specs' SLO, or the default one, with what the flags change."""
     slo = stated_slo(specs)
-    for spec in specs if are_stages else ():  # One stage may state each limit.
+    for stated in (spec.slo for spec in specs if are_stages and spec.slo):  # One stage may state each limit.
         slo = slo._replace(
-            ttft_seconds=slo.ttft_seconds or (spec.slo and spec.slo.ttft_seconds),
-            tpot_seconds=slo.tpot_seconds or (spec.slo and spec.slo.tpot_seconds),
+            ttft_seconds=slo.ttft_seconds or stated.ttft_seconds,
+            tpot_seconds=slo.tpot_seconds or stated.tpot_seconds,
         )
     limits = {
         f"{name}_seconds": duration_seconds(text, f"--{name}")

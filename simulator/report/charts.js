@@ -2,7 +2,7 @@
 "use strict";
 
 const SVG = "http://www.w3.org/2000/svg";
-const LEFT = 58, RIGHT = 14, PANEL_GAP = 38;
+const LEFT = 58, RIGHT = 14, PANEL_GAP = 38, AXIS_HEIGHT = 16;
 
 function add(parent, tag, attributes = {}, text) {
   const isSvg = tag === "svg" || parent.namespaceURI === SVG;
@@ -32,16 +32,17 @@ function clock(time, start, withSeconds, withDay) {
 function linearScale(low, high, count, smallestStep = 0) {
   const rough = (high - low) / count || 1, power = 10 ** Math.floor(Math.log10(rough));
   const step = Math.max(smallestStep, power * [1, 2, 5, 10].find((factor) => factor * power >= rough));
-  const first = Math.floor(low / step), last = Math.max(Math.ceil(high / step - 1e-9), first + 1);
+  const first = Math.ceil(low / step), last = Math.floor(high / step + 1e-9);
   const ticks = Array.from({length: last - first + 1}, (_, index) => (first + index) * step);
-  return {ticks, share: (value) => (value / step - first) / (last - first)};
+  return {ticks, share: (value) => (value - low) / (high - low || 1)};
 }
 
-function logScale(low, high) {
-  const first = Math.floor(Math.log10(low)), last = Math.max(Math.ceil(Math.log10(high)), first + 1);
-  const ticks = Array.from({length: last - first + 1}, (_, index) => 10 ** (first + index));
-  const share = (value) => Math.max(0, (Math.log10(value) - first) / (last - first));
-  return {ticks: ticks.filter((_, index) => ticks.length < 6 || index % 2 === 0), share};
+function logScale(low, high, factors = [1]) {
+  const first = Math.floor(Math.log10(low)), last = Math.floor(Math.log10(high));
+  const powers = Array.from({length: last - first + 1}, (_, index) => 10 ** (first + index));
+  const ticks = powers.flatMap((power) => factors.map((factor) => factor * power));
+  const share = (value) => Math.max(0, Math.log(value / low) / Math.log(high / low));
+  return {ticks: ticks.filter((tick) => tick >= low && tick <= high), share};
 }
 
 // Merge the points in view into about `count` bins, so that a day is not a band of noise.
@@ -71,10 +72,10 @@ function binned(run, from, to, count) {
 
 function latencyPanel(title, name, limit, bins) {
   const means = bins.map((bin) => bin[name]).filter((value) => value > 0);
-  const high = Math.max(largest(bins.map((bin) => bin[`${name}Worst`])), limit ?? 0, 1e-3) * 1.05;
+  const high = Math.max(largest(bins.map((bin) => bin[`${name}Worst`])), limit ?? 0, 1e-3) * 1.8;
   return {
     title, height: 84, format: seconds, limit: limit && {value: limit, text: `SLO ${seconds(limit)}`},
-    scale: logScale(Math.min(...means, limit ?? high, high / 2), high),
+    scale: logScale(Math.max(Math.min(...means, limit ?? high, high / 6) / 1.8, high / 1e6), high),
     layers: [
       {label: "slowest", colour: "worst", area: true, value: (bin) => bin[`${name}Worst`]},
       {label: "mean", colour: "latency", value: (bin) => bin[name]},
@@ -83,13 +84,13 @@ function latencyPanel(title, name, limit, bins) {
 }
 
 function panelsOf(run, bins) {
-  const upTo = (value, least, step) => linearScale(0, Math.max(largest(bins.map(value)), least), 3, step);
+  const upTo = (value, least, step) => linearScale(0, Math.max(largest(bins.map(value)) * 1.05, least), 4, step);
   const all = (bin) => bin.serving + bin.starting + bin.leaving, allowed = 1 - run.slo.attainment;
   const single = (name, value) => [{colour: name, area: true, faint: true, value}, {colour: name, value}];
   return [
     {title: "Load, requests a second", height: 90, format: compact, scale: upTo((bin) => bin.rate, 1e-3),
      layers: single("load", (bin) => bin.rate)},
-    {title: "Units", height: 130, format: compact, scale: upTo((bin) => all(bin) + 0.2, 2, 1), layers: [
+    {title: "Units", height: 130, hasAxis: true, format: compact, scale: upTo(all, 2, 1), layers: [
       {label: "leaving", colour: "leaving", area: true, value: all},
       {label: "starting", colour: "starting", area: true, value: (bin) => bin.serving + bin.starting},
       {label: "serving", colour: "serving", area: true, value: (bin) => bin.serving},
@@ -99,7 +100,7 @@ function panelsOf(run, bins) {
      layers: single("queue", (bin) => bin.waiting)},
     latencyPanel("Time to first token", "ttft", run.slo.ttft, bins),
     latencyPanel("Time per output token", "tpot", run.slo.tpot, bins),
-    {title: "Requests that miss the SLO", height: 64, format: percent,
+    {title: "Requests that miss the SLO", height: 64, hasAxis: true, format: percent,
      scale: upTo((bin) => bin.missed, Math.min(2 * allowed, 1)),
      limit: {value: allowed, text: `${percent(allowed)} allowed overall`},
      layers: [{colour: "bad", area: true, value: (bin) => bin.missed}]},
@@ -153,7 +154,7 @@ function drawTimeline(host, run, {from, to, start, heldOutFrom}) {
   const width = host.clientWidth, plot = width - LEFT - RIGHT;
   const bins = binned(run, from, to, plot / 2.5), panels = panelsOf(run, bins);
   const x = (time) => LEFT + Math.min(1, Math.max(0, (time - from) / (to - from))) * plot;
-  const bottom = panels.reduce((sum, panel) => sum + panel.height + PANEL_GAP, 0);
+  const bottom = panels.reduce((sum, panel) => sum + panel.height + PANEL_GAP + (panel.hasAxis ? AXIS_HEIGHT : 0), -AXIS_HEIGHT);
   host.replaceChildren();
   const svg = add(host, "svg", {width, height: bottom + 26, viewBox: `0 0 ${width} ${bottom + 26}`});
   if (heldOutFrom !== null && heldOutFrom < to) {
@@ -170,11 +171,11 @@ function drawTimeline(host, run, {from, to, start, heldOutFrom}) {
     top += PANEL_GAP;
     for (const time of ticks) add(svg, "line", {x1: x(time), x2: x(time), y1: top, y2: top + panel.height, class: "grid"});
     drawPanel(svg, panel, top, bins, x, width);
-    top += panel.height;
-  }
-  for (const time of ticks) {
-    const anchor = x(time) > width - 45 ? "end" : "middle", text = clock(time, start, step < 60, withDay);
-    add(svg, "text", {x: x(time), y: bottom + 18, "text-anchor": anchor, class: "time"}, text);
+    top += panel.height + (panel.hasAxis ? AXIS_HEIGHT : 0);
+    for (const time of panel.hasAxis ? ticks : []) {
+      const anchor = x(time) > width - 45 ? "end" : "middle", text = clock(time, start, step < 60, withDay);
+      add(svg, "text", {x: x(time), y: top, "text-anchor": anchor, class: "time"}, text);
+    }
   }
   const cursor = add(svg, "line", {y1: PANEL_GAP, y2: bottom, class: "cursor", visibility: "hidden"});
   const selection = add(svg, "rect", {y: PANEL_GAP, height: bottom - PANEL_GAP, class: "shade"});
@@ -183,39 +184,63 @@ function drawTimeline(host, run, {from, to, start, heldOutFrom}) {
 }
 
 // Attainment is drawn by its nines, since all that matters lies between 90% and 100%.
+function scatterScales(points, goal, width) {
+  const costs = points.map((point) => point.cost), low = Math.min(...costs), high = largest(costs);
+  const pad = Math.max(high - low, high / 10) / 12;
+  const across = low > 0 && high > 4 * low
+    ? logScale(low / 1.15, high * 1.15, [1, 2, 3, 5])
+    : linearScale(Math.max(0, low - pad), high + pad, width / 110);
+  const nines = (attainment) => -Math.log10(Math.max(1 - attainment, (1 - goal) / 100));
+  const levels = [goal, ...points.map((point) => point.attainment)].map(nines);
+  const first = Math.max(0, Math.min(...levels) - 0.25), last = largest(levels) + 0.25;
+  const ticks = [0, 0.5, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 0.9999, 0.99999, 0.999999]
+    .filter((tick) => nines(tick) >= first && nines(tick) <= last && 1 - tick > (1 - goal) / 101);
+  return {across, up: {ticks, share: (attainment) => (nines(attainment) - first) / (last - first)}};
+}
+
+// Put each label beside its point, where it covers no named point and no other label.
+function placeLabels(svg, named, width) {
+  const taken = named.map(({cx, cy}) => ({left: cx - 7, right: cx + 7, y: cy}));
+  for (const {cx, cy, label} of named) {
+    const text = add(svg, "text", {class: "label", "pointer-events": "none"}, label.slice(0, 40));
+    const length = text.getComputedTextLength();
+    const places = [0, -16, 16, -31, 31, 46, 61].flatMap((shift) =>
+      [cx + 11, ...(shift ? [cx - length / 2] : []), cx - 11 - length].map((left) => ({left, right: left + length, y: cy + shift})));
+    const isFree = (place) => place.left > LEFT && place.right < width && place.y > 22
+      && !taken.some((box) => Math.abs(box.y - place.y) < 14 && place.left < box.right + 3 && box.left - 3 < place.right);
+    const place = places.find(isFree) ?? places[0];
+    text.setAttribute("x", place.left);
+    text.setAttribute("y", place.y + 4);
+    taken.push(place);
+  }
+}
+
 function drawScatter(host, points, goal, listen) {
-  const width = host.clientWidth, height = 300, top = 26, bottom = height - 42;
-  const costs = points.map((point) => point.cost), spread = Math.max(largest(costs) - Math.min(...costs), largest(costs) / 10);
-  const across = linearScale(Math.max(0, Math.min(...costs) - spread / 20), largest(costs) + spread / 10, width / 130);
-  const most = Math.ceil(-Math.log10(1 - goal) - 1e-9) + 2;
-  const nines = (attainment) => Math.min(most, -Math.log10(Math.max(1 - attainment, 1e-12)));
+  const width = host.clientWidth, height = 280, top = 26, bottom = height - 42;
+  const {across, up} = scatterScales(points, goal, width);
   const x = (cost) => LEFT + across.share(cost) * (width - LEFT - RIGHT);
-  const y = (attainment) => bottom - (nines(attainment) / most) * (bottom - top);
+  const y = (attainment) => bottom - up.share(attainment) * (bottom - top);
   host.replaceChildren();
   const svg = add(host, "svg", {width, height, viewBox: `0 0 ${width} ${height}`});
   add(svg, "rect", {x: LEFT, y: top, width: width - LEFT - RIGHT, height: y(goal) - top, fill: colour("good"), opacity: 0.07});
-  for (let count = 0; count <= most; count++) {
-    const share = 1 - 10 ** -count, text = `${+(share * 100).toFixed(6)}%${count === most ? "+" : ""}`;
-    add(svg, "line", {x1: LEFT, x2: width - RIGHT, y1: y(share), y2: y(share), class: "grid"});
-    add(svg, "text", {x: LEFT - 6, y: y(share) + 4, "text-anchor": "end"}, text);
+  for (const tick of up.ticks) {
+    add(svg, "line", {x1: LEFT, x2: width - RIGHT, y1: y(tick), y2: y(tick), class: "grid"});
+    add(svg, "text", {x: LEFT - 6, y: y(tick) + 4, "text-anchor": "end"}, `${+(tick * 100).toFixed(4)}%`);
   }
-  for (const tick of across.ticks) add(svg, "text", {x: x(tick), y: bottom + 17, "text-anchor": "middle"}, compact(tick));
-  add(svg, "text", {x: LEFT, y: 12}, "Requests within the SLO. Higher and further left is better.");
+  for (const tick of across.ticks) {
+    add(svg, "line", {x1: x(tick), x2: x(tick), y1: top, y2: bottom, class: "grid"});
+    add(svg, "text", {x: x(tick), y: bottom + 17, "text-anchor": "middle"}, compact(tick));
+  }
+  add(svg, "text", {x: 0, y: 12}, "Requests within the SLO. Up and left is better.");
   add(svg, "text", {x: width - RIGHT, y: height - 4, "text-anchor": "end"}, "GPU-hours");
   add(svg, "line", {x1: LEFT, x2: width - RIGHT, y1: y(goal), y2: y(goal), class: "limit"});
   add(svg, "text", {x: width - RIGHT, y: y(goal) + 14, "text-anchor": "end", class: "limit-text"}, "SLO");
-  const taken = [];
-  for (const point of [...points].sort((a, b) => Boolean(a.label) - Boolean(b.label))) {
-    const cx = x(point.cost), cy = y(point.attainment), fill = colour(point.attainment >= goal ? "good" : "bad");
+  const placed = points.map((point) => ({...point, cx: x(point.cost), cy: y(point.attainment)}));
+  const named = placed.filter((point) => point.label);
+  for (const point of [...placed.filter((each) => !each.label), ...named]) {
+    const fill = colour(point.attainment >= goal ? "good" : "bad");
     const look = point.label ? {r: 7, stroke: colour("card"), "stroke-width": 1.5} : {r: 4, opacity: 0.4};
-    listen(add(svg, "circle", {cx, cy, fill, ...look}), point);
-    if (!point.label) continue;
-    const label = add(svg, "text", {class: "label", "pointer-events": "none"}, point.label.slice(0, 40));
-    const length = label.getComputedTextLength(), left = cx + 11 + length < width ? cx + 11 : cx - 11 - length;
-    const clashes = (at) => taken.some((box) => Math.abs(box.at - at) < 14 && left < box.right && box.left < left + length);
-    const at = [4, -10, 18, -24, 32, 46, 60].map((shift) => cy + shift).find((each) => each > 24 && !clashes(each)) ?? cy;
-    label.setAttribute("x", left);
-    label.setAttribute("y", at);
-    taken.push({left: left - 4, right: left + length + 4, at});
+    listen(add(svg, "circle", {cx: point.cx, cy: point.cy, fill, ...look}), point);
   }
+  placeLabels(svg, named, width);
 }

@@ -81,7 +81,7 @@ function pointAt(time, clientY) {
     add(line, "b", {}, `${timeText(at)}, ${before} \u2192 ${after}: `);
     line.append(reason);
   }
-  if (near.length > EVENTS_IN_TIP) add(tip, "p", {}, `And ${near.length - EVENTS_IN_TIP} more changes; zoom in to see them.`);
+  if (near.length > EVENTS_IN_TIP) add(tip, "p", {}, `And ${near.length - EVENTS_IN_TIP} more; zoom in to see all.`);
   if (!near.length) add(tip, "p", {}, bin.reason);
   placeTip(timeline.getBoundingClientRect().left + pixel, clientY);
 }

@@ -10,14 +10,22 @@ import math
 import re
 import unicodedata
 import warnings
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simulator.traces.trace import Floats
 
+Cells = list[Any] | NDArray[Any]
+"""JSON's values, or text; or an array of bytes, or of the numbers that the text plainly was."""
+
+#: No number or date is longer.
+MAX_CELL_CHARACTERS = 47
+#: The years 1900 and 2200.
+_FIRST_SECONDS, _LAST_SECONDS = -2.2e9, 7.3e9
 _NUMBER = re.compile(r"[+-]?[\d.,]+(?:[eE][+-]?\d{1,3})?")
 _GROUP_SPACE = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))")
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ".,"}
@@ -40,7 +48,9 @@ _EPOCH = datetime(1970, 1, 1)
 
 def clean(cell: object) -> str:
     """A cell's text without padding, and with full-width and typographic forms made plain."""
-    text = "" if cell is None else str(cell)
+    if isinstance(cell, bytes):
+        cell = cell.decode("latin-1")
+    text = "" if cell is None else str(cell).removesuffix(".0" if isinstance(cell, float) else "")
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
     return text.strip(" \t\n\x1a\ufeff\u200b")
@@ -56,7 +66,11 @@ class NumberParser:
         #: A sentence for the user, if the column left the decimal mark open.
         self.guess = ""
 
-    def __call__(self, cells: list[Any]) -> Floats:
+    def __call__(self, cells: Cells) -> Floats:
+        if isinstance(cells, np.ndarray):
+            if cells.dtype.kind == "f" and self._decimal_mark != ",":
+                return np.where(np.isfinite(cells), cells, np.nan)
+            cells = list(map(clean, cells.tolist()))
         if self._is_plain(cells):
             try:
                 values = np.fromiter(map(float, cells), np.float64, len(cells))
@@ -131,7 +145,7 @@ class TimeParser:
         #: "number", "date" or "clock" (a time of day alone), once a cell has shown which.
         self.kind: str | None = None
 
-    def __call__(self, cells: list[Any]) -> Floats:
+    def __call__(self, cells: Cells) -> Floats:
         self.kind = self.kind or next(filter(None, map(self._kind_of, cells)), None)
         if self.kind in ("number", None):
             return self.numbers(cells)
@@ -148,7 +162,7 @@ class TimeParser:
         return "number" if _NUMBER.fullmatch(_GROUP_SPACE.sub("", text)) else None
 
     def _seconds(self, text: str, kind: str | None) -> float:
-        if len(text) > 64:
+        if len(text) > MAX_CELL_CHARACTERS:
             return math.nan
         text = _DAY_THEN_CLOCK.sub(r"\1 ", text.strip("[]"))
         clock = _CLOCK.search(text)
@@ -158,26 +172,34 @@ class TimeParser:
         return _day_seconds(day, self._date_order) + (_clock_seconds(clock) if clock else 0.0)
 
 
-def _iso_seconds(cells: list[Any]) -> Floats | None:
+def _iso_seconds(cells: Cells) -> Floats | None:
     """Read ISO dates that share one offset, or return None."""
     try:
+        texts = np.asarray(cells, dtype=f"S{MAX_CELL_CHARACTERS + 1}")
+        lengths, first = np.strings.str_len(texts), clean(cells[0])
         # The length also keeps out the words that numpy takes for dates, such as "now".
-        if min(map(len, cells)) < len("2024-01-01 00:00") or cells[0][4] != "-":
+        if (
+            lengths.min() < len("2024-01-01 00:00")
+            or lengths.max() > MAX_CELL_CHARACTERS
+            or first[4:5] != "-"
+        ):
             return None
-        offset = _ISO_OFFSET.search(cells[0])
+        offset = _ISO_OFFSET.search(first)
         if offset:
-            local = ("\n".join(cells) + "\n").split(f"{offset[1]}\n")[:-1]
-            if len(local) != len(cells):
+            if not np.strings.endswith(texts, offset[1].encode()).all():
                 return None
-            cells = local
+            # A zero byte ends a string.
+            texts = texts.copy()
+            characters = texts.view(np.uint8).reshape(len(texts), -1)
+            for back in range(1, len(offset[1]) + 1):
+                characters[np.arange(len(texts)), lengths - back] = 0
         with warnings.catch_warnings():
             warnings.simplefilter("error")  # numpy only warns of an offset.
-            moments = np.array(cells, dtype="datetime64[us]")
-    except (ValueError, TypeError, KeyError, OverflowError, Warning):
+            moments = np.array(texts.tolist(), dtype="datetime64[us]")
+    except (ValueError, TypeError, OverflowError, Warning):
         return None
-    if np.isnat(moments).any():
-        return None
-    return moments.astype(np.int64) / 1e6 - _offset_seconds(offset[1] if offset else None)
+    seconds = moments.astype(np.int64) / 1e6 - _offset_seconds(offset[1] if offset else None)
+    return seconds if ((seconds > _FIRST_SECONDS) & (seconds < _LAST_SECONDS)).all() else None
 
 
 def _offset_seconds(offset: str | None) -> int:
@@ -205,7 +227,7 @@ def _day_seconds(text: str, date_order: str | None) -> float:
         words = " ".join(re.split(r"[-/., ]+", text))
         for pattern in _NAMED_DAYS:
             try:
-                return datetime.strptime(words, pattern).replace(tzinfo=UTC).timestamp()
+                return _since_1970(datetime.strptime(words, pattern))
             except ValueError:
                 continue
         return math.nan
@@ -221,6 +243,11 @@ def _day_seconds(text: str, date_order: str | None) -> float:
     else:
         return math.nan
     try:
-        return (datetime(year, month, day) - _EPOCH).total_seconds()
+        return _since_1970(datetime(year, month, day))
     except ValueError:
         return math.nan
+
+
+def _since_1970(day: datetime) -> float:
+    seconds = (day - _EPOCH).total_seconds()
+    return seconds if _FIRST_SECONDS < seconds < _LAST_SECONDS else math.nan

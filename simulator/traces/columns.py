@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 
 from algorithms import InputError
@@ -81,13 +82,21 @@ def key_of(name: str) -> str:
 
 def name_rank(role: str, name: str) -> int | None:
     """How well a name fits a role: lower is better, and None is not at all."""
+    return _ranks_of(name).get(role)
+
+
+@lru_cache(maxsize=1024)
+def _ranks_of(name: str) -> dict[str, int]:
     if len(name) > 100:
-        return None
-    spellings = [name, re.sub(r"\(.*\)|\[.*\]", "", clean(name)), name.rpartition(".")[2]]
-    if role == "time":
-        spellings.append(" ".join(w for w in words_of(name) if w not in _TIME_QUALIFIERS))
-    ranks = (_RANKS[role].get(key_of(spelling)) for spelling in spellings)
-    return next((place for place in ranks if place is not None), None)
+        return {}
+    keys = [key_of(name), key_of(re.sub(r"\(.*\)|\[.*\]", "", clean(name))), key_of(name.rpartition(".")[2])]
+    unqualified = "".join(word for word in words_of(name) if word not in _TIME_QUALIFIERS)
+    return {
+        role: ranks[key]
+        for role, ranks in _RANKS.items()
+        for key in reversed([*keys, unqualified] if role == "time" else keys)
+        if key in ranks
+    }
 
 
 def _named(options: TraceOptions) -> dict[str, str]:
@@ -99,8 +108,8 @@ def header_score(cells: list[str], options: TraceOptions) -> int:
     """How much a row looks like the header: the number of roles that it names."""
     cells = [cell for cell in cells[:500] if not cell[:1].isdigit()]
     named = {key_of(name) for name in _named(options).values()}
-    recognised = sum(any(name_rank(role, cell) is not None for cell in cells) for role in NAMES)
-    return recognised + 2 * len(named.intersection(map(key_of, cells)))
+    recognised = len({role for cell in cells for role in _ranks_of(cell)})
+    return recognised + (2 * len(named.intersection(map(key_of, cells))) if named else 0)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from typing import IO, Any, TextIO
 
 from algorithms import InputError
 
-BLOCK_CHARACTERS = 1 << 20
+BLOCK_CHARACTERS = 1 << 18
 MAX_LINE_CHARACTERS = 16 << 20
 
 _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh9": bz2, b"\xfd7zXZ": lzma}

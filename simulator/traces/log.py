@@ -76,7 +76,7 @@ def in_time_order(records: Records | RecordFile) -> Iterator[Records]:
     starts = range(0, len(records), MEMORY_RECORDS)
     runs = store(_sorted(records[start : start + MEMORY_RECORDS]) for start in starts)
     del records
-    step = max(MEMORY_RECORDS // max(len(starts), 1), 256)
+    step = max(MEMORY_RECORDS // max(len(starts), 1), 16)
     positions = list(starts)
     ends = [min(start + MEMORY_RECORDS, len(runs)) for start in starts]
     heads = [np.empty(0, RECORD)] * len(starts)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from algorithms import InputError
-from simulator.traces.cells import NumberParser, TimeParser, clean
+from simulator.traces.cells import Cells, NumberParser, TimeParser, clean
 from simulator.traces.table import Block, Table
 from simulator.traces.trace import Floats
 
@@ -89,14 +89,14 @@ class RowReader:
             notes.append(f"Left out {self.skipped_rows:,} unreadable row(s), first at {self.first_skipped}.")
         return notes
 
-    def _good_rows(self, block: Block, values: list[Floats], labels: list[Any]) -> Any:
+    def _good_rows(self, block: Block, values: list[Floats], labels: Cells) -> Any:
         fine = [np.isfinite(values[0])]
         for column, cells, numbers in zip(self.columns.values(), block.columns[1:], values[1:], strict=True):
             valid = (numbers >= 0) & (numbers <= column.most)
             if column.whole:
                 valid &= numbers == np.rint(numbers)
             if column.optional:
-                for row in np.flatnonzero(~valid):
+                for row in map(int, np.flatnonzero(~valid)):
                     valid[row] = clean(cells[row]).lower() in ("", "nan", "null")
             fine.append(valid)
         good = np.logical_and.reduce(fine)
@@ -152,9 +152,9 @@ class RowReader:
         return f"{name!r} is {text[:40]!r}, which is {problem}"
 
 
-def _with_days(times: list[Any], days: list[Any]) -> list[Any]:
+def _with_days(times: Cells, days: Cells) -> list[Any]:
     """Put the date before each time that is only a time of day."""
     return [
-        f"{clean(day)} {time}" if isinstance(time, str) and ":" in time[:3] else time
-        for time, day in zip(times, days, strict=True)
+        f"{clean(day)} {time}" if ":" in time[:3] else time
+        for time, day in zip(map(clean, times), days, strict=True)
     ]

@@ -13,15 +13,19 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 import orjson
 
 from algorithms import InputError
 from simulator.traces import files
+from simulator.traces.cells import MAX_CELL_CHARACTERS, Cells
 
 DELIMITERS = (",", ";", "\t", "|", " ")
 #: The header is looked for in this many lines, and JSON keys in this many records.
 HEAD_ROWS = 100
 MAX_KEY_DEPTH = 4
+_PLAIN_NUMBER = re.compile(r" *[0-9]+(\.[0-9]+)?")
+_SHORT_TEXT = f"S{MAX_CELL_CHARACTERS + 1}"
 _JSON_START = re.compile(r'(?:\s*(?:#|//|```).*\n)*\s*(?:\[\s*)?\{\s*["}]')
 _BETWEEN_RECORDS = re.compile(r"(?:[\s,\[\]\ufeff\x1a]+|(?:#|//|```).*\n)*")
 
@@ -30,7 +34,7 @@ class Block(NamedTuple):
     """Some rows of the wanted columns, and the line on which each row stands."""
 
     lines: Sequence[int]
-    columns: list[list[Any]]
+    columns: list[Cells]
     #: What is wrong with rows that could not be taken apart, by their position in this block.
     broken: Mapping[int, str] = MappingProxyType({})
 
@@ -52,7 +56,7 @@ class Table(Protocol):
 def open_table(path: Path, header_score: Callable[[list[str]], int]) -> Table:
     """Find a file's format and header. The header is the first row with the highest score."""
     with files.open_text(path) as file:
-        head = file.read(files.BLOCK_CHARACTERS // 4)
+        head = file.read(files.BLOCK_CHARACTERS)
     if not head.strip():
         raise InputError(f"{path}: the file is empty")
     if _JSON_START.match(head):
@@ -108,19 +112,41 @@ class DelimitedTable:
                         if not more or len(text) > files.MAX_LINE_CHARACTERS:
                             raise self._unclosed_quote(text, lines_done)
                         text += more
-                lines_done += text.count("\n")
+                lines_done += len(block.lines) if isinstance(block.lines, range) else text.count("\n")
                 yield block
 
     def _split_plain(self, text: str, lines_done: int, columns: Sequence[int]) -> Block | None:
-        """Split a block with no quotes and no odd rows in one pass: five times the csv module."""
-        if '"' in text or text.startswith("# ") or "\n# " in text:
+        """Split a block that has no quotes and no odd rows with numpy, several times faster."""
+        if '"' in text or "\0" in text or text.startswith("# ") or "\n# " in text:
             return None
-        rows, stride = text.count("\n"), len(self.header) + 1
-        cells = text.replace("\n", f"{self.delimiter}\n{self.delimiter}").split(self.delimiter)
-        if len(cells) != rows * stride + 1 or cells[stride - 1 :: stride].count("\n") != rows:
+        rows, last = text.split("\n")[:-1], len(self.header) - 1
+        # A short row has no last column to read, so with the right total no row can be long.
+        if (
+            text.count(self.delimiter) != len(rows) * last
+            or rows[0].count(self.delimiter) != last
+            or not last
+        ):
             return None
-        lines = range(lines_done + 1, lines_done + rows + 1)
-        return Block(lines, [cells[column:-1:stride] for column in columns])
+        # Without commas to part the cells, a point may be grouping thousands: leave that to the parsers.
+        sample = rows[0].split(self.delimiter)
+        points_are_plain = self.delimiter == "," or "." not in text
+        used = sorted({*columns, last})
+        kinds = [
+            (
+                str(column),
+                "f8" if points_are_plain and _PLAIN_NUMBER.fullmatch(sample[column]) else _SHORT_TEXT,
+            )
+            for column in used
+        ]
+        try:
+            cells = np.loadtxt(rows, kinds, comments=None, delimiter=self.delimiter, usecols=used, ndmin=1)
+        except ValueError:
+            return None
+        if len(cells) != len(rows):
+            return None
+        return Block(
+            range(lines_done + 1, lines_done + len(rows) + 1), [cells[str(column)] for column in columns]
+        )
 
     def _rows(self, text: str) -> Iterator[tuple[int, list[str]]]:
         """Yield each row with the number of its first line within the text."""

@@ -93,7 +93,8 @@ class _Runner:
     options: dict[str, Any]
 
     def __call__(self, job: _Job) -> SimulationResult:
-        cut, options = self.searched_seconds, self.options | {"keep_series": job.part == "whole"}
+        cut = self.searched_seconds
+        options: dict[str, Any] = {**self.options, "keep_series": job.part == "whole"}
         if job.part == "holdout":
             # Faults are timed from the trace's start, and have had their effect on the search.
             options |= {"initial_units": job.initial_units, "faults": ()}
