@@ -22,7 +22,7 @@ def share_budget(servings: Sequence[Serving], budget_gpus: float) -> None:
     other_gpus = 0.0
     for index, serving in enumerate(servings):
         for stage in serving.stages:
-            decision, units, gpus = stage.decision, len(stage.fleet.kept), stage.profile.gpus
+            decision, units, gpus = stage.decision, stage.fleet.requested_units, stage.profile.gpus
             other_gpus += len(stage.fleet.leaving) * gpus
             if decision is None or stage.settings is None:
                 other_gpus += units * gpus

@@ -108,7 +108,9 @@ class Engine:
         engine = self._pool.engines[self._index]
         if engine["run_end"] == math.inf:
             return None
-        return float(engine["run_start"] + engine["first_step_seconds"])
+        step_end = float(engine["run_start"] + engine["first_step_seconds"])
+        # A hair late, so that rounding never leaves a caller who advances to it just short.
+        return step_end + 1e-9 + 4 * math.ulp(step_end)
 
     def metrics(self) -> EngineMetrics:
         engine = self._pool.engines[self._index]

@@ -1,6 +1,8 @@
 """Units in virtual time: asked for, starting, serving, leaving, gone, and paid for throughout."""
 
+import heapq
 import math
+from bisect import insort
 from dataclasses import dataclass
 from random import Random
 
@@ -11,123 +13,132 @@ from simulator.model.pool import EnginePool
 
 @dataclass(slots=True, eq=False)
 class FleetUnit:
+    number: int
     name: str
     asked_seconds: float
-    engine: int | None = None
-    """Its index in the pool. None while it starts."""
+    engine: int = -1
+    """Its index in the pool, once it has started."""
     due_seconds: float = math.inf
     """When it will have started or, if it is leaving, when its requests will be cut."""
     leaving_since_seconds: float = math.inf
-    # What the scraper remembers of it.
-    read_seconds: float | None = None
-    waiting_when_read: float = 0.0
+    was_read: bool = False
+    """Whether its present engine has been scraped before."""
+
+    def __lt__(self, other: "FleetUnit") -> bool:
+        return self.number < other.number
 
 
 class Fleet:
-    """Stands for the workload's operator. Time is the pool's, which the caller advances."""
+    """Stands for the workload's operator. Time is the pool's, which the caller advances.
+
+    Like a Deployment, it removes starting units before serving ones, and the newest first.
+    """
 
     def __init__(
         self, pool: EnginePool, conditions: Conditions, random: Random, *, units: int, drain_seconds: float
     ) -> None:
         self.pool = pool
-        self.kept: list[FleetUnit] = []
-        """In keep order: serving ones from the oldest, and then starting ones."""
+        self.serving: list[FleetUnit] = []
+        self.starting: list[FleetUnit] = []
         self.leaving: list[FleetUnit] = []
-        self.next_event_seconds = math.inf
         self._conditions = conditions
         self._random = random
         self._drain_seconds = drain_seconds
+        # An entry is void once its unit is due at another time.
+        self._due: list[tuple[float, FleetUnit]] = []
         self._deaths = sorted(fault.at_seconds for fault in conditions.faults if isinstance(fault, UnitDeath))
         self._units_made = 0
         self._gone_unit_seconds = 0.0
         for _ in range(units):
             unit = self._new_unit()
-            unit.engine, unit.read_seconds = pool.add_engine(), 0.0
-        self._settle()
+            unit.engine, unit.was_read = pool.add_engine(was_read=True), True
+            self.serving.append(unit)
 
     @property
-    def starting_units(self) -> int:
-        return [unit.engine for unit in self.kept].count(None)
+    def requested_units(self) -> int:
+        return len(self.serving) + len(self.starting)
+
+    @property
+    def next_event_seconds(self) -> float:
+        return min(self._due[0][0] if self._due else math.inf, self._deaths[0] if self._deaths else math.inf)
 
     def unit_seconds(self, until_seconds: float) -> float:
         """What has been paid for."""
-        present = self.kept + self.leaving
+        present = self.serving + self.starting + self.leaving
         return self._gone_unit_seconds + sum(max(0.0, until_seconds - unit.asked_seconds) for unit in present)
 
     def scale_to(self, units: int) -> None:
-        while len(self.kept) > units:
-            self._dismiss(self.kept.pop())
-        while len(self.kept) < units:
+        while self.requested_units > units:
+            self._dismiss((self.starting or self.serving).pop())
+        while self.requested_units < units:
             if not self._recall_draining_unit():
                 self._start(self._new_unit())
-        self.release_drained_units()
-        self._settle()
 
     def handle_due_events(self) -> None:
         """Call when the pool has reached `next_event_seconds`."""
         now = self.pool.now
-        self.release_drained_units()
-        for unit in self.kept:
-            if unit.due_seconds <= now:
+        while self._due and self._due[0][0] <= now:
+            due_seconds, unit = heapq.heappop(self._due)
+            if due_seconds != unit.due_seconds:
+                continue
+            if unit.engine < 0:
+                self.starting.remove(unit)
                 unit.engine, unit.due_seconds = self.pool.add_engine(), math.inf
-        for unit in [unit for unit in self.leaving if unit.due_seconds <= now]:
-            self._retire(unit, now)
+                insort(self.serving, unit)
+            elif not self._release_if_drained(unit):
+                self._retire(unit, now)
         while self._deaths and self._deaths[0] <= now:
             del self._deaths[0]
-            if serving := [unit for unit in self.kept if unit.engine is not None]:
-                victim = self._random.choice(serving)
-                self._stop_engine(victim, state.LOST)
+            if self.serving:
+                victim = self.serving.pop(self._random.randrange(len(self.serving)))
+                self.pool.remove_engine(victim.engine, state.LOST)
                 self._start(victim)
-        self._settle()
 
     def release_drained_units(self) -> None:
-        """A leaving unit exits with its last request, and is paid for until just then."""
         for unit in self.leaving[:]:
-            idle_since = self.pool.now if unit.engine is None else self.pool.idle_since(unit.engine)
-            if idle_since is not None:
-                self._retire(unit, max(idle_since, unit.leaving_since_seconds))
+            self._release_if_drained(unit)
 
     def _new_unit(self) -> FleetUnit:
-        self.kept.append(FleetUnit(f"unit-{self._units_made}", self.pool.now))
         self._units_made += 1
-        return self.kept[-1]
+        return FleetUnit(self._units_made, f"unit-{self._units_made}", self.pool.now)
 
     def _start(self, unit: FleetUnit) -> None:
+        unit.engine, unit.was_read = -1, False
+        insort(self.starting, unit)
         spread = self._conditions.cold_start_spread * self._random.uniform(-1, 1)
-        unit.due_seconds = self.pool.now + self._conditions.cold_start_seconds * (1 + spread)
+        self._set_due(unit, self._conditions.cold_start_seconds * (1 + spread))
 
     def _dismiss(self, unit: FleetUnit) -> None:
         unit.leaving_since_seconds = self.pool.now
-        unit.due_seconds = self.pool.now + self._drain_seconds + self._conditions.grace_seconds
         self.leaving.append(unit)
-        if unit.engine is not None:
+        if not self._release_if_drained(unit):
             self.pool.route_to(unit.engine, False)
+            self._set_due(unit, self._drain_seconds + self._conditions.grace_seconds)
+
+    def _set_due(self, unit: FleetUnit, after_seconds: float) -> None:
+        unit.due_seconds = self.pool.now + after_seconds
+        heapq.heappush(self._due, (unit.due_seconds, unit))
 
     def _recall_draining_unit(self) -> bool:
         """Until the controller's own drain is over, it has only taken the unit out of the routing."""
-        unit = self.leaving[-1] if self.leaving else None
-        if (
-            not unit
-            or unit.engine is None
-            or self.pool.now >= unit.leaving_since_seconds + self._drain_seconds
-        ):
+        if not self.leaving or self.pool.now >= self.leaving[-1].leaving_since_seconds + self._drain_seconds:
             return False
+        unit = self.leaving.pop()
         unit.leaving_since_seconds = unit.due_seconds = math.inf
         self.pool.route_to(unit.engine, True)
-        self.kept.append(self.leaving.pop())
+        insort(self.serving, unit)
         return True
 
+    def _release_if_drained(self, unit: FleetUnit) -> bool:
+        """A leaving unit exits with its last request, and is paid for until just then."""
+        idle_since = self.pool.now if unit.engine < 0 else self.pool.idle_since(unit.engine)
+        if idle_since is not None:
+            self._retire(unit, max(idle_since, unit.leaving_since_seconds))
+        return idle_since is not None
+
     def _retire(self, unit: FleetUnit, gone_seconds: float) -> None:
-        self._stop_engine(unit, state.CUT)
+        if unit.engine >= 0:
+            self.pool.remove_engine(unit.engine, state.CUT)
         self.leaving.remove(unit)
+        unit.due_seconds = math.inf
         self._gone_unit_seconds += gone_seconds - unit.asked_seconds
-
-    def _stop_engine(self, unit: FleetUnit, outcome: int) -> None:
-        if unit.engine is not None:
-            self.pool.remove_engine(unit.engine, outcome)
-        unit.engine, unit.read_seconds = None, None
-
-    def _settle(self) -> None:
-        self.kept.sort(key=lambda unit: (unit.engine is None, unit.asked_seconds))
-        due = [unit.due_seconds for unit in self.kept + self.leaving]
-        self.next_event_seconds = min(due + self._deaths[:1], default=math.inf)

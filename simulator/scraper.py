@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from types import MappingProxyType
 
 import numpy as np
 
@@ -10,23 +11,25 @@ from simulator.conditions import Conditions, ScrapeOutage
 from simulator.fleet import Fleet, FleetUnit
 from simulator.model.state import TPOT_EDGES, TTFT_EDGES, Floats
 
+Signals = dict[str, float]
+
 _GPU_SIGNALS = (Signal.GPU_UTILIZATION.value, Signal.SM_ACTIVE.value)
-_SERVING, _STARTING, _SILENT = UnitState.SERVING, UnitState.STARTING, UnitState.SILENT
+_GAUGES = ("requests_running", "requests_waiting", "requests_inflight", "kv_cache_usage")
+_SERVING, _STARTING, _SILENT, _LEAVING = (
+    UnitState.SERVING,
+    UnitState.STARTING,
+    UnitState.SILENT,
+    UnitState.LEAVING,
+)
+_UNKNOWN: Mapping[str, float] = MappingProxyType({})
 
 
 class Scraper:
     def __init__(
-        self,
-        fleet: Fleet,
-        settings: ScalingSettings,
-        conditions: Conditions,
-        *,
-        kv_cache_tokens: int,
-        start_unix_seconds: float,
+        self, fleet: Fleet, settings: ScalingSettings, conditions: Conditions, start_unix_seconds: float
     ) -> None:
         self._fleet = fleet
         self._outages = [fault for fault in conditions.faults if isinstance(fault, ScrapeOutage)]
-        self._kv_cache_tokens = kv_cache_tokens
         self._start_unix_seconds = start_unix_seconds
         self._reads_front_door = settings.scale_to_zero is not None
         self._gpu_signals = [metric.key for metric in settings.metrics if metric.key in _GPU_SIGNALS]
@@ -34,28 +37,36 @@ class Scraper:
     def observe(self, *, pipeline_awake: bool = False) -> Observation:
         fleet, pool = self._fleet, self._fleet.pool
         now = pool.now
-        readable = [unit for unit in fleet.kept + fleet.leaving if unit.engine is not None]
-        if self._outages:
-            readable = readable[math.ceil(self._unreadable_share(now) * len(readable)) :]
-        signals: dict[FleetUnit, Mapping[str, float]] = {}
-        # As live, an engine's first reading gives no rates and no histograms.
-        known = [unit for unit in readable if unit.read_seconds is not None]
-        if len(known) < len(readable):
-            self._read([unit for unit in readable if unit.read_seconds is None], signals)
-        ttft, tpot, request_tpot = _histograms(self._read(known, signals)) if known else (None, None, None)
+        readable = fleet.serving + fleet.leaving
+        unreadable = math.ceil(self._unreadable_share(now) * len(readable)) if self._outages else 0
+        del readable[:unreadable]
+        each, totals, (ttft, tpot, request_tpot) = self._read(readable)
 
+        signals = iter([_UNKNOWN] * unreadable + each)
         units = [
-            Unit(unit.name, _SERVING, now - unit.asked_seconds, signals[unit], "", "", False, True)
-            if unit in signals
-            else Unit(unit.name, _STARTING if unit.engine is None else _SILENT, now - unit.asked_seconds)
-            for unit in fleet.kept
+            Unit(
+                unit.name,
+                _SERVING if known else _SILENT,
+                now - unit.asked_seconds,
+                known,
+                "",
+                "",
+                False,
+                True,
+            )
+            for unit, known in zip(fleet.serving, signals, strict=False)
         ]
-        for unit in fleet.leaving:
-            units.append(Unit(unit.name, UnitState.LEAVING, now - unit.asked_seconds, signals.get(unit, {})))
-        return Observation.of(
+        units += [Unit(unit.name, _STARTING, now - unit.asked_seconds) for unit in fleet.starting]
+        units += [
+            Unit(unit.name, _LEAVING, now - unit.asked_seconds, next(signals)) for unit in fleet.leaving
+        ]
+        # Adding up the units again would be a fifth of a run's time. Only the rule for the front
+        # door needs them as well as their totals.
+        observation = Observation.of(
             now,
-            len(fleet.kept),
-            units,
+            fleet.requested_units,
+            units if self._reads_front_door and not totals else (),
+            fleet_totals=totals,
             ttft=ttft,
             tpot=tpot,
             request_tpot=request_tpot,
@@ -63,6 +74,7 @@ class Scraper:
             unix_seconds=self._start_unix_seconds + now,
             pipeline_awake=pipeline_awake,
         )
+        return observation._replace(units=tuple(units))
 
     def _unreadable_share(self, now: float) -> float:
         shares = [
@@ -70,30 +82,37 @@ class Scraper:
         ]
         return max(shares, default=0.0)
 
-    def _read(self, units: list[FleetUnit], into: dict[FleetUnit, Mapping[str, float]]) -> Floats:
-        """Put each unit's signals `into` the mapping, and return their latency histograms."""
-        pool = self._fleet.pool
-        now, kv_cache_tokens = pool.now, self._kv_cache_tokens
-        readings, latency = pool.scrape(np.array([unit.engine for unit in units], np.int32))
-        for unit, reading in zip(units, readings.tolist(), strict=True):
-            running, waiting, kv_tokens, first_tokens, prompt, generated, preempted, busy_seconds = reading
-            signals = into[unit] = {
+    def _read(
+        self, units: list[FleetUnit]
+    ) -> tuple[list[Mapping[str, float]], Signals, tuple[Histogram | None, ...]]:
+        """Each unit's signals, their totals, and the fleet's histograms."""
+        readings, latency = self._fleet.pool.scrape(np.array([unit.engine for unit in units], np.int32))
+        rows = readings.tolist()
+        every = [
+            {
                 "requests_running": running,
                 "requests_waiting": waiting,
-                "requests_inflight": running + waiting,
-                "kv_cache_usage": kv_tokens / kv_cache_tokens,
+                "requests_inflight": inflight,
+                "kv_cache_usage": kv_cache_usage,
+                "request_rate": requests,
+                "prompt_token_rate": prompt,
+                "generation_token_rate": generated,
+                "preemption_rate": preempted,
             }
-            if unit.read_seconds is not None:
-                seconds = now - unit.read_seconds
-                arrivals = first_tokens + waiting - unit.waiting_when_read
-                signals["request_rate"] = arrivals / seconds if arrivals > 0 else 0.0
-                signals["prompt_token_rate"] = prompt / seconds
-                signals["generation_token_rate"] = generated / seconds
-                signals["preemption_rate"] = preempted / seconds
-                for name in self._gpu_signals:
-                    signals[name] = min(busy_seconds / seconds, 1.0)
-            unit.read_seconds, unit.waiting_when_read = now, waiting
-        return latency
+            for running, waiting, inflight, kv_cache_usage, requests, prompt, generated, preempted, _ in rows
+        ]
+        for name in self._gpu_signals:
+            for signals, row in zip(every, rows, strict=True):
+                signals[name] = row[-1]
+        # As live, an engine's first reading gives no rates and no histograms.
+        first_readings = [index for index, unit in enumerate(units) if not unit.was_read]
+        for index in first_readings:
+            every[index] = {name: every[index][name] for name in _GAUGES}
+            units[index].was_read = True
+        totals = every.pop()
+        if len(first_readings) == len(units):
+            return [*every], {name: totals[name] for name in _GAUGES if units}, (None, None, None)
+        return [*every], totals, _histograms(latency)
 
 
 def _histograms(latency: Floats) -> tuple[Histogram, Histogram, Histogram]:

@@ -57,10 +57,10 @@ class Serving:
             self.finished = self._unfinished == 0 or overtime >= OVERTIME_SECONDS
 
     def decide(self) -> None:
-        # As live, a stage hears of the others' last decisions.
-        awake = [stage for stage in self.stages if stage.decision is not None and stage.decision.awake]
+        # Prefill decides first, so that decode wakes in the same tick.
         for stage in self.stages:
-            stage.decide(pipeline_awake=len(awake) > (stage in awake))
+            awake = [other.decision.awake for other in self.stages if other is not stage and other.decision]
+            stage.decide(pipeline_awake=any(awake))
 
     def act(self) -> None:
         for stage in self.stages:
@@ -148,7 +148,8 @@ class Serving:
         transfer_seconds = sent["input_tokens"] * (self.stages[0].profile.handover_token_us * 1e-6)
         fields = ("input_tokens", "output_tokens", "arrived", "first_token")
         new = (sent["last_token"] + transfer_seconds, *(sent[field] for field in fields))
-        columns = [np.concatenate(pair) for pair in zip(self._in_transit, new, strict=True)]
+        earlier: Records = self._in_transit
+        columns = [np.concatenate(pair) for pair in zip(earlier, new, strict=True)]
         order = columns[0].argsort(kind="stable")
         in_transit = Arrivals(*(column[order] for column in columns))
         landed = int(in_transit.times.searchsorted(until, "right"))

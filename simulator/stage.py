@@ -86,13 +86,8 @@ class Stage:
         if settings:
             self._scaler = Scaler(settings, workload.policy_class)
             start = trace.start_unix_seconds
-            self._scraper = Scraper(
-                self.fleet,
-                settings,
-                conditions,
-                kv_cache_tokens=self.profile.kv_cache_tokens,
-                start_unix_seconds=_MONDAY_MIDNIGHT_UNIX_SECONDS if start is None else start,
-            )
+            start = _MONDAY_MIDNIGHT_UNIX_SECONDS if start is None else start
+            self._scraper = Scraper(self.fleet, settings, conditions, start)
 
     def decide(self, *, pipeline_awake: bool) -> None:
         if self.fleet.leaving:
@@ -101,7 +96,7 @@ class Stage:
             self.decision = self._scaler.decide(self._scraper.observe(pipeline_awake=pipeline_awake))
 
     def act(self) -> None:
-        decision, units = self.decision, len(self.fleet.kept)
+        decision, units = self.decision, self.fleet.requested_units
         if decision and decision.units != units:
             self.events.append(ScaleEvent(self.pool.now, units, decision.units, decision.reason))
             self.fleet.scale_to(decision.units)
@@ -110,8 +105,8 @@ class Stage:
     def record(self) -> None:
         """Add a row to the series, from the engines' true state rather than from the scrape."""
         fleet, decision = self.fleet, self.decision
-        recommended = decision.recommended_units if decision else len(fleet.kept)
-        wanted, starting, leaving = len(fleet.kept), fleet.starting_units, len(fleet.leaving)
+        recommended = decision.recommended_units if decision else fleet.requested_units
+        wanted, starting, leaving = fleet.requested_units, len(fleet.starting), len(fleet.leaving)
         running, waiting, kv_tokens = self.pool.occupancy()
         kv_cache_tokens = (wanted - starting + leaving) * self.profile.kv_cache_tokens
         units = math.nan if recommended is None else recommended, wanted, starting, wanted - starting, leaving

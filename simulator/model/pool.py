@@ -1,12 +1,13 @@
 """Owns the arrays of one pool of engines, and grows them ahead of the compiled code's needs."""
 
+import heapq
 import math
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from simulator.conditions import Router
-from simulator.model import routing, state
+from simulator.model import reading, routing, state
 from simulator.model.state import Floats, Ints, Records
 from simulator.profiles import EngineProfile
 
@@ -26,9 +27,9 @@ class Arrivals(NamedTuple):
     @classmethod
     def fresh(cls, times: object, input_tokens: object, output_tokens: object) -> "Arrivals":
         # One layout only, or numba would compile the model again for each.
-        seconds = np.require(times, np.float64, "CWA")
-        inputs = np.require(input_tokens, np.int32, "CWA")
-        return cls(seconds, inputs, np.require(output_tokens, np.int32, "CWA"), seconds, seconds)
+        seconds = np.require(times, np.float64, ("C", "W", "A"))
+        inputs = np.require(input_tokens, np.int32, ("C", "W", "A"))
+        return cls(seconds, inputs, np.require(output_tokens, np.int32, ("C", "W", "A")), seconds, seconds)
 
     def part(self, start: int, stop: int | None) -> "Arrivals":
         times, inputs, outputs, arrived, first_token = self
@@ -77,8 +78,10 @@ class EnginePool:
         self.requests: Records = np.zeros(1, state.REQUEST)
         self.heaps: Records = np.zeros((0, profile.max_sequences), state.HEAP_ENTRY)
         self._ended: Records = np.zeros(1, state.REQUEST)
-        self._in_use: set[int] = set()
-        self._readings = np.zeros((0, routing.READING_COLUMNS))
+        self._trees = np.zeros((2, 2))
+        self._indices_made = 0
+        self._free_indices: list[int] = []
+        self._readings = np.zeros((1, reading.READING_COLUMNS))
         self._latency = np.zeros((3, len(state.TTFT_EDGES) + 1))
 
     @property
@@ -89,30 +92,27 @@ class EnginePool:
     def preemptions(self) -> int:
         return int(self._pool["preemptions"])
 
-    def add_engine(self) -> int:
-        """Start an empty engine that the router uses from now on."""
-        index = next(index for index in range(len(self._in_use) + 1) if index not in self._in_use)
-        if index == len(self.engines):
-            self.engines = extended(self.engines, index + 8)
-            self.heaps = extended(self.heaps, index + 8)
-            self._readings = extended(self._readings, index + 8)
+    def add_engine(self, *, was_read: bool = False) -> int:
+        """Start an empty engine that the router uses from now on. `was_read` counts as a scrape of it."""
+        if not self._free_indices:
+            self._free_indices.append(self._new_index())
+        index = heapq.heappop(self._free_indices)
         self.engines[index] = np.zeros((), state.ENGINE)
         self.engines[index]["run_end"] = math.inf
-        self._in_use.add(index)
-        self._pool["engine_count"] = max(self._in_use) + 1
+        self.engines[index]["read_at"] = self.now if was_read else -math.inf
         self.route_to(index, True)
         return index
 
     def route_to(self, index: int, routable: bool) -> None:
         self.engines[index]["routable"] = routable
+        self._pool["engine_count"] = max(self._pool["engine_count"], index + 1)
 
     def remove_engine(self, index: int, outcome: int) -> None:
         """Take an engine away. What it still holds ends with `outcome`."""
         self.abort(index, state.NONE, outcome)
         self.route_to(index, False)
         self.engines[index]["run_end"] = math.inf
-        self._in_use.remove(index)
-        self._pool["engine_count"] = max(self._in_use, default=-1) + 1
+        heapq.heappush(self._free_indices, index)
 
     def abort(self, index: int, slot: int, outcome: int) -> None:
         if self.engines[index]["inflight"]:
@@ -131,20 +131,30 @@ class EnginePool:
     def advance(self, until: float, arrivals: Arrivals = NO_ARRIVALS) -> Records:
         """Run to `until`. Returns the requests that ended, in a buffer that the next call reuses."""
         self._reserve(len(arrivals.times))
-        arrays = self._pools, self.engines, self.requests, self.heaps, self._ended
+        arrays = self._pools, self.engines, self.requests, self.heaps, self._trees, self._ended
         count = routing.advance(*arrays, *arrivals, self.now, until)
         self.now = until
         self.inflight += len(arrivals.times) - count
         return self._ended[:count]
 
     def scrape(self, indices: Ints) -> tuple[Floats, Floats]:
-        """The readings and the latency histograms that `routing.scrape` describes."""
-        routing.scrape(self.engines, indices, self._readings, self._latency)
-        return self._readings[: len(indices)], self._latency
+        """The readings and the latency histograms that `reading.scrape` describes."""
+        reading.scrape(self._pools, self.engines, indices, self._readings, self._latency, self.now)
+        return self._readings[: len(indices) + 1], self._latency
 
     def occupancy(self) -> tuple[int, int, int]:
         """Requests running, requests waiting anywhere, and KV tokens in use."""
-        return routing.occupancy(self._pools, self.engines)
+        return reading.occupancy(self._pools, self.engines)
+
+    def _new_index(self) -> int:
+        index = self._indices_made
+        self._indices_made += 1
+        if index == len(self.engines):
+            size = max(1, 2 * index)  # A power of two, as the router's trees need.
+            self.engines, self.heaps = extended(self.engines, size), extended(self.heaps, size)
+            self._readings = extended(self._readings, size + 1)
+            self._trees = np.zeros((2, 2 * size))
+        return index
 
     def _reserve(self, arrivals: int) -> None:
         size = len(self.requests)

@@ -1,6 +1,12 @@
-"""A pool of engines behind a router and a front door, moved through time."""
+"""A pool of engines behind a router and a front door, moved through time.
+
+Two binary trees, in which a node holds the least of its children, find the engine whose run ends
+next and the one with the least load. So a request costs little more among 1,000 engines than among 10.
+"""
 
 import math
+
+import numpy as np
 
 from simulator.model.batching import catch_up, drop, end, enqueue, finish_run, start_run
 from simulator.model.compiled import entry_point, inner
@@ -8,8 +14,6 @@ from simulator.model.state import (
     NONE,
     TIMED_OUT,
     TOO_LONG,
-    TPOT_EDGES,
-    TTFT_EDGES,
     WAITING,
     Floats,
     Ints,
@@ -17,10 +21,7 @@ from simulator.model.state import (
     Records,
 )
 
-# The columns that `scrape` fills. The last five count since the scrape before.
-RUNNING, WAITING_COUNT, KV_TOKENS, FIRST_TOKENS, PROMPT, GENERATED, PREEMPTED, BUSY = range(8)
-READING_COLUMNS = 8
-_TTFT_BUCKETS, _TPOT_BUCKETS = len(TTFT_EDGES), len(TPOT_EDGES)
+_ROOT = 1
 
 
 @entry_point
@@ -29,6 +30,7 @@ def advance(
     engines: Records,
     requests: Records,
     heaps: Records,
+    trees: Floats,
     ended: Records,
     times: Floats,
     input_tokens: Ints,
@@ -44,14 +46,22 @@ def advance(
     a free slot for every new request. Returns the number that ended.
     """
     pool = pools[0]
+    run_ends, loads = trees[0], trees[1]
+    leaves = _plant_trees(pool, engines, run_ends, loads)
     taken = 0
     while True:
         # The front door empties as soon as an engine will have its requests.
-        door_opens = pool.door_count > 0 and _any_routable(pool, engines)
+        door_opens = pool.door_count > 0 and loads[_ROOT] < math.inf
         if not door_opens:
             now = times[taken] if taken < len(times) else until
             _expire_at_door(pool, requests, now)
-        least_loaded = _run_engines(pool, engines, requests, heaps, now)
+        while run_ends[_ROOT] <= now:
+            index = _leaf_of_least(run_ends, leaves)
+            engine, heap = engines[index], heaps[index]
+            while engine.run_end <= now:
+                finish_run(pool, engine, requests, heap)
+                start_run(pool, engine, requests, heap)
+            _update_trees(engine, index, run_ends, loads, leaves)
         if door_opens:
             request = _pop_door(pool, requests)
         elif taken < len(times):
@@ -63,11 +73,12 @@ def advance(
             break
         if request.input_tokens + request.output_tokens > pool.kv_cache_tokens:
             end(pool, request, TOO_LONG, now)
-        elif least_loaded < 0:
+        elif loads[_ROOT] == math.inf:
             _push_door(pool, request, requests)
         else:
-            chosen = _next_in_turn(pool, engines) if pool.round_robin else least_loaded
-            enqueue(engines[chosen], request, requests, now)
+            index = _next_in_turn(pool, engines) if pool.round_robin else _leaf_of_least(loads, leaves)
+            enqueue(engines[index], request, requests, now)
+            _update_trees(engines[index], index, run_ends, loads, leaves)
     for index in range(pool.engine_count):
         catch_up(engines[index], until)
     return _collect(pool, requests, ended)
@@ -93,64 +104,53 @@ def remove(
             break
 
 
-@entry_point
-def scrape(engines: Records, index_of: Ints, readings: Floats, latency: Floats) -> None:
-    """Fill a row of `readings` for each engine listed, and start its counters again.
-
-    `latency` gets their histograms, added up: a row each for TTFT, TPOT by token and TPOT by request,
-    as a count for every bucket with the sum of the samples in the last column.
-    """
-    for column in range(latency.shape[1]):
-        latency[0, column] = latency[1, column] = latency[2, column] = 0.0
-    for row in range(len(index_of)):
-        engine = engines[index_of[row]]
-        readings[row, RUNNING] = engine.running
-        readings[row, WAITING_COUNT] = engine.inflight - engine.running
-        readings[row, KV_TOKENS] = engine.decoding_kv_tokens + engine.prefilling_kv_tokens
-        readings[row, FIRST_TOKENS] = engine.first_tokens
-        readings[row, PROMPT] = engine.prompt_tokens
-        readings[row, GENERATED] = engine.generated_tokens
-        readings[row, PREEMPTED] = engine.preemptions
-        readings[row, BUSY] = engine.busy_seconds
-        latency[0, -1] += engine.ttft_sum
-        latency[1, -1] += engine.tpot_sum
-        latency[2, -1] += engine.request_tpot_sum
-        for bucket in range(_TTFT_BUCKETS):
-            latency[0, bucket] += engine.ttft_counts[bucket]
-            engine.ttft_counts[bucket] = 0
-        for bucket in range(_TPOT_BUCKETS):
-            latency[1, bucket] += engine.tpot_counts[bucket]
-            latency[2, bucket] += engine.request_tpot_counts[bucket]
-            engine.tpot_counts[bucket] = engine.request_tpot_counts[bucket] = 0
-        engine.first_tokens = engine.prompt_tokens = engine.generated_tokens = 0
-        engine.preemptions = 0
-        engine.busy_seconds = engine.ttft_sum = engine.tpot_sum = engine.request_tpot_sum = 0.0
-
-
-@entry_point
-def occupancy(pools: Records, engines: Records) -> tuple[int, int, int]:
-    running, waiting, kv_tokens = 0, pools[0].door_count, 0
-    for index in range(pools[0].engine_count):
-        engine = engines[index]
-        running += engine.running
-        waiting += engine.inflight - engine.running
-        kv_tokens += engine.decoding_kv_tokens + engine.prefilling_kv_tokens
-    return running, waiting, kv_tokens
+@inner
+def _plant_trees(pool: Record, engines: Records, run_ends: Floats, loads: Floats) -> int:
+    """Fill both trees, just large enough for the engines in use. Returns the number of leaves."""
+    while pool.engine_count > 0 and _is_vacant(engines[pool.engine_count - 1]):
+        pool.engine_count -= 1
+    leaves = 1
+    while leaves < pool.engine_count:
+        leaves *= 2
+    for index in range(leaves):
+        in_use = index < pool.engine_count
+        run_ends[leaves + index] = engines[index].run_end if in_use else math.inf
+        loads[leaves + index] = _load(engines[index]) if in_use else math.inf
+    for node in range(leaves - 1, 0, -1):
+        run_ends[node] = min(run_ends[2 * node], run_ends[2 * node + 1])
+        loads[node] = min(loads[2 * node], loads[2 * node + 1])
+    return leaves
 
 
 @inner
-def _run_engines(pool: Record, engines: Records, requests: Records, heaps: Records, now: float) -> int:
-    """Finish every run that is over by `now`. Returns the least loaded engine, or -1."""
-    least_loaded, least_load = -1, math.inf
-    for index in range(pool.engine_count):
-        engine = engines[index]
-        while engine.run_end <= now:
-            heap = heaps[index]
-            finish_run(pool, engine, requests, heap)
-            start_run(pool, engine, requests, heap)
-        if engine.routable and engine.inflight < least_load:
-            least_loaded, least_load = index, engine.inflight
-    return least_loaded
+def _is_vacant(engine: Record) -> bool:
+    vacant: bool = not engine.routable and engine.run_end == math.inf
+    return vacant
+
+
+@inner
+def _load(engine: Record) -> float:
+    return float(engine.inflight) if engine.routable else math.inf
+
+
+@inner
+def _update_trees(engine: Record, index: int, run_ends: Floats, loads: Floats, leaves: int) -> None:
+    # Unsigned indices spare the check for one that counts from the end.
+    node, one = np.uint64(leaves + index), np.uint64(1)
+    run_end, load = engine.run_end, _load(engine)
+    while node:
+        run_ends[node], loads[node] = run_end, load
+        run_end, load = min(run_end, run_ends[node ^ one]), min(load, loads[node ^ one])
+        node >>= one
+
+
+@inner
+def _leaf_of_least(tree: Floats, leaves: int) -> int:
+    """The first among equals."""
+    node, least = _ROOT, tree[_ROOT]
+    while node < leaves:
+        node = 2 * node + (tree[np.uint64(2 * node)] > least)
+    return node - leaves
 
 
 @inner
@@ -160,14 +160,6 @@ def _next_in_turn(pool: Record, engines: Records) -> int:
         index = (index + 1) % pool.engine_count
     pool.last_routed = index
     return index
-
-
-@inner
-def _any_routable(pool: Record, engines: Records) -> bool:
-    routable = 0
-    for index in range(pool.engine_count):
-        routable += engines[index].routable
-    return routable > 0
 
 
 @inner

@@ -41,7 +41,7 @@ COHORT = record_type(
 def bucket_middles() -> Floats:
     """The value that stands for each of a tally's buckets."""
     edges = (np.arange(_FIRST_BUCKET, _FIRST_BUCKET + _BUCKETS + 1) << _DROPPED_BITS).view(float)
-    return (edges[:-1] + edges[1:]) / 2
+    return np.asarray((edges[:-1] + edges[1:]) / 2)
 
 
 @entry_point

@@ -79,6 +79,8 @@ ENGINE = record_type(
     decoding_kv_tokens="i8",
     prefilling_kv_tokens="i8",
     steps="i8",
+    read_at="f8",  # Minus infinity until the first scrape.
+    waiting_when_read="i8",
     # Counters. A scrape takes them and leaves zeros.
     busy_seconds="f8",
     first_tokens="i8",
@@ -108,7 +110,7 @@ POOL = record_type(
     decode_only="i4",
     round_robin="i4",
     last_routed="i4",
-    engine_count="i8",
+    engine_count="i8",  # No engine from this index on has work, or takes any.
     preemptions="i8",
     # Three lists: free slots, ended requests that nobody has collected, and the front door's
     # queue, where requests wait while no engine takes them.
