@@ -179,7 +179,7 @@ class Tracker:
         self.values, self.time_seconds, self.changes = values, time_seconds, None
         if self.seconds > 0:
             changes = self.changes = list(map(operator.sub, values, before))
-            if any(changes[position] < 0 for position in self.layout.rising):
+            if not min(map(changes.__getitem__, self.layout.rising), default=0.0) >= 0:
                 self._count_from_zero(changes, before)
 
     def _count_from_zero(self, changes: list[float], before: Sequence[float]) -> None:

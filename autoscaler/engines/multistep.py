@@ -108,7 +108,8 @@ class SkewFinder:
         books_whole_bursts = None if era in (None, _Era.UNAFFECTED) else era is not _Era.ONE_TOKEN_A_BURST
         finding = page.finding(books_whole_bursts=books_whole_bursts)
         # The same pod keeps its N through a restart, and through pages that tell less.
-        if finding and (finding.steps or not (self._finding and (self._finding.steps or 1) > 1)):
+        knows_n = self._finding is not None and (self._finding.steps or 1) > 1
+        if not knows_n or (finding and finding.steps):
             self._finding = finding
         found = self._steps(era, self._finding)
         if found is None or found.steps == 1:

@@ -104,6 +104,11 @@ class Evidence:
         samples = max(self._totals.get(base.E2E_SAMPLES, 0.0), 1.0)
         return self._totals.get(base.E2E_SECONDS, 0.0) / samples - self._mean_ttft_seconds
 
+    @property
+    def _has_long_queues(self) -> bool:
+        """Only the recorded requests have an end-to-end time, so long queues blur `tpot_ratio`."""
+        return self._mean_ttft_seconds > 0.15 * self._decode_seconds
+
     def ends_on_bursts(self, steps: int, *, prefill_tokens: int = 1) -> bool:
         """Whether the recorded requests all ended on the last step of a burst.
 
@@ -131,6 +136,9 @@ class Evidence:
             return Finding(steps, f"the page books {steps} tokens per TPOT sample", exact=True)
         if length is not None and tpot is not None and min(length, tpot) >= _HEALTHY_BELOW:
             return self._estimate(length, tpot)
+        is_tpot_sound = tpot is not None and tpot < _HEALTHY_BELOW and not self._has_long_queues
+        if steps == 1 and is_tpot_sound and self.recorded >= _ENOUGH:
+            return Finding(1, "its TPOT fits its requests, and those that are missing were aborted")
         if books_whole_bursts:
             return Finding(1, "the page books one token per TPOT sample") if steps == 1 else None
         share = self.recorded_share if self._ended >= 1.5 * _ENOUGH else None
@@ -140,9 +148,7 @@ class Evidence:
 
     def _estimate(self, length: float, tpot: float) -> Finding:
         because = "its TPOT is a multiple of what its requests take per token"
-        # Only the recorded requests have an end-to-end time, so long queues blur `tpot`. Replies
-        # of a burst or two blur `length` more.
-        queues = self._mean_ttft_seconds > 0.15 * self._decode_seconds and self.samples_per_request > 2
+        queues = self._has_long_queues and self.samples_per_request > 2  # Short replies blur `length` more.
         if (self.recorded_share or 0.0) > 0.8:
             best = length if queues else tpot
             if abs(best - round(best)) > 0.02 * best or not self.ends_on_bursts(round(best)):

@@ -162,6 +162,8 @@ class FleetSource:
             if not error and state in (Freshness.NONE, Freshness.OVERDUE):
                 feed_error = self._feed.error if self._feed else ""
                 error = f"{pod.name}: {feed_error or (probe.trouble() if probe else 'is not Ready')}"
+        if error and (name := self._spec.engine.container) and pods and not _has_container(pods[0], name):
+            error += f"; spec.engine.container is {name}, and the pod has no such container"
         if not usable:
             return UnitReading({}, answered=False, error=error)
 
@@ -220,6 +222,10 @@ class FleetSource:
                 is_there = self._own_figures[key] in probe.reader.tracker.layout.found
                 missing[key] = "it has no usable value yet" if is_there else f"looked for {key}"
         return missing
+
+
+def _has_container(pod: Pod, name: str) -> bool:
+    return any(container.name == name for container in pod.containers)
 
 
 def _failures_that_count(poll: Poll) -> int:

@@ -139,7 +139,7 @@ class SampleFeed(Poll):
 def _newer(series: JsonSeries, unix_seconds: float) -> JsonSeries:
     return {
         "metric": series["metric"],
-        "values": [point for point in series["values"] if point[0] > unix_seconds],
+        "values": [point for point in series.get("values", ()) if point[0] > unix_seconds],
     }
 
 

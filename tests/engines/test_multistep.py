@@ -109,6 +109,12 @@ def test_an_engine_whose_clients_abort_is_left_untouched(release, count, longest
     )
 
 
+def test_a_suspicion_raised_by_early_aborts_is_dropped_once_requests_finish():
+    aborted = reply_lengths(60, 1, 20)
+    assert read(v0_page([], aborted=aborted)).skew.steps is None
+    assert read(v0_page([], aborted=aborted), v0_page(LENGTHS[:8], aborted=aborted)).skew is None
+
+
 def test_an_engine_whose_clients_all_abort_is_untouched_if_its_command_line_is_clean():
     assert read(v0_page([], aborted=LENGTHS), args="vllm serve m").skew is None
 

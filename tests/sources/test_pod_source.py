@@ -281,3 +281,12 @@ async def test_a_mean_per_request_is_kept_apart_from_the_gaps_between_tokens(nam
         server.reply = histogram(name, 25, 0.04)
         readings = await bench.tick(source, fleet)
         assert (readings.request_tpot.samples, readings.tpot) == (15, None)
+
+
+@asynchronous
+async def test_a_misspelt_container_is_named_in_the_error():
+    async with open_bench() as bench:
+        server = await bench.server("<html>")
+        source = bench.source(engine={"container": "vlm", "port": server.port})
+        readings = await bench.tick(source, fleet_of(server.pod("a")))
+        assert "spec.engine.container is vlm" in readings.units["a"].error
