@@ -27,7 +27,7 @@ The sandbox is up. In another terminal:
 
   export KUBECONFIG={kubeconfig} PATH={programs}:"$PATH"
 {install}  kubectl apply -f {example}
-  kubectl annotate --overwrite namespace default sandbox.unitscale.dev/requests-per-second=60
+  kubectl annotate --overwrite namespace default sandbox.unitscale.dev/requests-per-second=25
   kubectl get unitautoscalers --watch
 
 To break something:

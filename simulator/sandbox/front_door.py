@@ -94,8 +94,6 @@ class Router:
         began = time.monotonic()
         for seconds, input_tokens, output_tokens in arrivals:
             await asyncio.sleep(began + seconds - time.monotonic())
-            if self._scene.abandoned:
-                return
             self.admit(input_tokens, output_tokens)
 
     def _dispatch(self) -> None:

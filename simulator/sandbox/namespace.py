@@ -144,7 +144,7 @@ class Namespace:
 
     def remove(self, *also_kinds: str) -> None:
         """Delete the namespace. Its workloads, pods and `also_kinds` are gone on return."""
-        self._scene.abandoned = True
+        self._tasks.call(self._scene.abandon)
         built_in = ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Pod")
         self.delete("Namespace", self.name)  # First, so that nothing more can be created in it.
         for kind in (*also_kinds, *OPERATORS, *built_in):

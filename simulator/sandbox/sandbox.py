@@ -132,9 +132,9 @@ class Sandbox:
     ) -> Namespace:
         """Create a namespace, with a fresh name unless given. Its engines' clocks run at `speed`."""
         name = name or f"scene-{next(self._numbers)}"
-        seconds = self._start_seconds if start_seconds is None else start_seconds
-        scene = Scene(profile or self._profile, seconds, speed)
-        self._tasks.call(lambda: self._kubelet.scenes.update({name: scene}))
+        scene = self._tasks.call(lambda: self._kubelet.scenes[name])
+        scene.profile, scene.speed, scene.abandoned = profile or self._profile, speed, False
+        scene.start_seconds = self._start_seconds if start_seconds is None else start_seconds
         self.default.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
         return Namespace(name, self._kubelet, self._tasks)
 

@@ -70,7 +70,7 @@ def test_a_user_can_apply_an_example_send_load_and_break_a_pod_with_kubectl(tmp_
             return json.loads(kubectl("get", "unitautoscalers", "-o", "json"))["items"][0]["status"]
 
         kubectl("apply", "-f", REPOSITORY / "manifests/examples/lws.yaml")
-        kubectl("annotate", "namespace", "default", "sandbox.unitscale.dev/requests-per-second=60")
+        kubectl("annotate", "namespace", "default", "sandbox.unitscale.dev/requests-per-second=25")
         wait_until(lambda: status()["servingUnits"] > 1, timeout_seconds=120)
         pod = kubectl("get", "pods", "-o", "name").split()[0]
         kubectl("annotate", pod, "sandbox.unitscale.dev/fault=device")

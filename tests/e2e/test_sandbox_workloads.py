@@ -37,6 +37,18 @@ def test_an_lws_makes_whole_groups_and_loses_its_highest_first(namespace):
     wait_until(lambda: names(namespace.find("Pod")), ["llm-0", "llm-0-1", "llm-0-2"])
 
 
+def test_an_lws_recreates_a_whole_group_when_one_container_crashes(namespace):
+    def uids():
+        return {pod["metadata"]["uid"] for pod in namespace.find("Pod")}
+
+    namespace.apply(leader_worker_set("llm"))
+    wait_for_engines(namespace, 1)
+    before = uids()
+    namespace.set_fault("llm-0-1", "crash")
+    wait_until(lambda: len(uids() - before), 2)
+    assert wait_for_engines(namespace, 1) == ["llm-0"]
+
+
 def test_an_engine_answers_at_its_pods_address_and_a_worker_only_notes_the_attempt(namespace):
     namespace.apply(leader_worker_set("llm", serving=Serving(version="0.9.2", port=8123)))
     wait_for_engines(namespace, 1)
@@ -124,7 +136,7 @@ def test_requests_survive_a_scale_down_only_if_every_pod_drains_within_its_grace
     doors = {name: namespace.front_door() for name, namespace in namespaces.items()}
     for name, (workload, _) in cases.items():
         wait_for_engines(namespaces[name], 1)
-        doors[name].send(4, output_tokens=1000)
+        doors[name].send(4, output_tokens=400)
         namespaces[name].scale(workload["kind"], "llm", 0)
     for name, (_, cut) in cases.items():
         wait_until(lambda name=name: namespaces[name].find("Pod"), [])

@@ -37,7 +37,7 @@ def moments():
 def test_any_trace_is_fitted_to_a_few_units_and_a_bearable_rate(shape):
     plan = plan_for(open_trace(shape))
     assert 4 < plan.peak_rate / plan.target_rate < MAX_UNITS
-    assert 50 < plan.trace.expected_requests / plan.play_seconds < 170
+    assert 50 < plan.peak_rate < 330
     assert AutoscalerSpec.parse(plan.manifests("lws", 8000)[1]["spec"]).metrics[0].target == plan.target_rate
 
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from algorithms import InputError
 from simulator.profiles import EngineProfile
@@ -22,6 +23,7 @@ _BUSY_SHARE_AT_TARGET = 0.5
 _WINDOWS_IN_A_RUN = 13
 # Fewer requests a second make a noisy signal, and more keep a core busy.
 _MEAN_RATE_RANGE = (60, 160)
+_HIGHEST_RATE = 300
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,29 @@ def make_plan(trace: Trace, play_seconds: float, profile: EngineProfile) -> Plan
         raise InputError(f"{trace.name}: the demo needs a trace with requests at more than one moment")
     mean_rate = trace.expected_requests / play_seconds
     rate_scale = min(max(mean_rate, _MEAN_RATE_RANGE[0]), _MEAN_RATE_RANGE[1]) / mean_rate
-    trace = trace.scaled(rate_scale)
+    window_seconds = play_seconds / _WINDOWS_IN_A_RUN
+    requests, work_seconds = _load_by_window(trace.scaled(rate_scale), profile)
+    if requests.max() > _HIGHEST_RATE * window_seconds:
+        rate_scale *= float(_HIGHEST_RATE * window_seconds / requests.max())
+        requests, work_seconds = _load_by_window(trace.scaled(rate_scale), profile)
+    peak_rate = float(requests.max() / window_seconds)
+    target_rate = math.ceil(peak_rate / _UNITS_AT_PEAK)
+    # Engines run fast enough to carry the target rate of the trace's heaviest requests.
+    heaviest_work = float((work_seconds / np.maximum(requests, 1)).max())
+    engine_speed = max(1.0, target_rate * heaviest_work / _BUSY_SHARE_AT_TARGET)
+    return Plan(
+        trace.scaled(rate_scale),
+        rate_scale,
+        play_seconds,
+        max(3, round(window_seconds)),
+        engine_speed,
+        peak_rate,
+        target_rate,
+    )
 
+
+def _load_by_window(trace: Trace, profile: EngineProfile) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The requests in each window of the run, and the seconds of a unit's work that they bring."""
     requests, work_seconds = np.zeros(_WINDOWS_IN_A_RUN), np.zeros(_WINDOWS_IN_A_RUN)
     for arrivals, inputs, outputs in trace.batches():
         windows = np.minimum(arrivals / trace.duration_seconds * len(requests), len(requests) - 1).astype(int)
@@ -81,12 +104,4 @@ def make_plan(trace: Trace, play_seconds: float, profile: EngineProfile) -> Plan
             within = windows == window
             requests[window] += within.sum()
             work_seconds[window] += profile.work_seconds(inputs[within], outputs[within])
-    window_seconds = play_seconds / _WINDOWS_IN_A_RUN
-    peak_rate = float(requests.max() / window_seconds)
-    target_rate = math.ceil(peak_rate / _UNITS_AT_PEAK)
-    # Engines run fast enough to carry the target rate of the trace's heaviest requests.
-    heaviest_work = float((work_seconds / np.maximum(requests, 1)).max())
-    engine_speed = max(1.0, target_rate * heaviest_work / _BUSY_SHARE_AT_TARGET)
-    return Plan(
-        trace, rate_scale, play_seconds, max(3, round(window_seconds)), engine_speed, peak_rate, target_rate
-    )
+    return requests, work_seconds

@@ -63,6 +63,7 @@ class Kubelet:
     def _forget(self, pod: RunningPod) -> None:
         self.addresses.give_back(pod.address)
         pod.scene.pinned_pods.pop(pod.name, None)
+        pod.scene.forget_old_visits()
         pod.unit.remove(pod)
         if not pod.unit:
             del self.units[pod.unit_key]

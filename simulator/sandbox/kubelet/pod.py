@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 _POLL_SECONDS = 0.1
 _RETRY_SECONDS = 1
 _BACK_OFF_SECONDS = 10
+_FAILING_SECONDS = 2
+_REPEATING_FAULTS = ("admission", "crash")
 
 
 class RunningPod:
@@ -73,6 +75,8 @@ class RunningPod:
         self.fault = annotated_fault(self.object, self._born_with_fault)
         pause: float | None = None
         try:
+            if self.fault in _REPEATING_FAULTS and self._reported is None:
+                await self._fail_slowly()
             if stops_containers(self.fault):
                 self._stop_containers()
                 await self._report(False, self.fault)
@@ -91,6 +95,12 @@ class RunningPod:
         self.scene.spread_pins()
         self.settled_fault = self.fault
         return pause
+
+    async def _fail_slowly(self) -> None:
+        """The owner answers these faults with a new pod, which would fail as fast as it is made."""
+        if self.fault == "crash":
+            await self._report(False, "")
+        await asyncio.sleep(_FAILING_SECONDS)
 
     async def _pause(self, seconds: float | None) -> None:
         with contextlib.suppress(TimeoutError):

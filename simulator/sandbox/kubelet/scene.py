@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from simulator.sandbox.front_door import Router
     from simulator.sandbox.kubelet.pod import RunningPod
 
+_GONE_PODS_REMEMBERED = 100
+
 
 @dataclass
 class Scene:
@@ -31,6 +33,18 @@ class Scene:
     pinned_each: dict[str, Pinned] = field(default_factory=dict)
     pinned_pods: dict[str, Pinned] = field(default_factory=dict)
     visits: dict[str, deque[Visit]] = field(default_factory=lambda: defaultdict(lambda: deque(maxlen=1000)))
+
+    def abandon(self) -> None:
+        self.abandoned, self.new_pod_fault = True, ""
+        for router in self.routers:
+            router.play(())
+        for memory in (self.routers, self.pinned_totals, self.pinned_each, self.pinned_pods, self.visits):
+            memory.clear()
+
+    def forget_old_visits(self) -> None:
+        present = {pod.name for pod in self.pods.values()}
+        for name in [name for name in self.visits if name not in present][:-_GONE_PODS_REMEMBERED]:
+            del self.visits[name]
 
     def serving_engines(self, selector: str = "") -> list[StandInEngine]:
         """The engines that a Service with this selector would send requests to."""

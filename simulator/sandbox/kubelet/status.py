@@ -12,11 +12,13 @@ _WAITING = {
     "image-pull": ("ImagePullBackOff", "Back-off pulling image"),
     "config": ("CreateContainerConfigError", 'secret "model-token" not found'),
     "device": ("RunContainerError", _DEVICE_ERROR),
+    "crash": _BACK_OFF,
     "crash-loop": _BACK_OFF,
     "out-of-memory": _BACK_OFF,
 }
 _LAST_EXIT: dict[str, Json] = {
     "device": {"reason": "StartError", "exitCode": 128, "message": _DEVICE_ERROR},
+    "crash": {"reason": "Error", "exitCode": 1},
     "crash-loop": {"reason": "Error", "exitCode": 1},
     "out-of-memory": {"reason": "OOMKilled", "exitCode": 137},
 }
@@ -78,7 +80,9 @@ def _container_status(container: Json, earlier: Json, ready: bool, fault: str, n
         last_exit = {**_LAST_EXIT[fault], "finishedAt": timestamp()}
         if note:
             last_exit["message"] = note
-        status.update(lastState={"terminated": last_exit}, restartCount=status["restartCount"] + 5)
+        # All but `crash` skip ahead to a loop that has gone on for a while.
+        restarts = status["restartCount"] + (1 if fault == "crash" else 5)
+        status.update(lastState={"terminated": last_exit}, restartCount=restarts)
     return status
 
 

@@ -41,6 +41,15 @@ class Group:
     def ready(self) -> bool:
         return sum(map(is_ready, [self.leader, *self.workers])) == self.size
 
+    @property
+    def was_disturbed(self) -> bool:
+        """A worker is going, or a container has had its first restart."""
+        return any(map(is_terminating, self.workers)) or any(
+            container["restartCount"] == 1
+            for pod in [self.leader, *self.workers]
+            for container in dig(pod, "status", "containerStatuses", default=[])
+        )
+
 
 async def reconcile(cache: Cache, lws: Json) -> None:
     template = lws["spec"]["leaderWorkerTemplate"]
@@ -58,7 +67,7 @@ async def reconcile(cache: Cache, lws: Json) -> None:
         if index not in groups:
             await _create(cache, lws, _pod(lws, lws, index, 0, revision))
         elif not is_terminating(groups[index].leader) and groups[index].revision == revision:
-            await _add_workers(cache, lws, index, groups[index])
+            await _keep_whole(cache, lws, index, groups[index])
 
 
 def _plan(lws: Json, groups: dict[int, Group], revision: str) -> tuple[int, list[int]]:
@@ -88,12 +97,12 @@ def _plan(lws: Json, groups: dict[int, Group], revision: str) -> tuple[int, list
     return wanted + surge, to_update
 
 
-async def _add_workers(cache: Cache, lws: Json, index: int, group: Group) -> None:
-    if lws["spec"].get("startupPolicy") == "LeaderReady" and not is_ready(group.leader):
-        return
+async def _keep_whole(cache: Cache, lws: Json, index: int, group: Group) -> None:
     policy = lws["spec"]["leaderWorkerTemplate"].get("restartPolicy", "RecreateGroupOnPodRestart")
-    if policy == "RecreateGroupOnPodRestart" and any(map(is_terminating, group.workers)):
+    if policy == "RecreateGroupOnPodRestart" and group.was_disturbed:
         await cache.delete(group.leader)
+        return
+    if lws["spec"].get("startupPolicy") == "LeaderReady" and not is_ready(group.leader):
         return
     # A worker of the group's previous life may still hold the name.
     taken = {name_of(pod) for pod in cache.all("Pod", namespace_of(lws))}
