@@ -126,7 +126,7 @@ def _slo(autoscaler: FileAutoscaler) -> Iterator[Finding]:
             yield warning(
                 f"slo.{field} of {format_duration(limit_seconds)} falls "
                 f"{'between' if below and above else 'outside'} {engine.name}'s bucket edges, so "
-                f"attainment is an estimate. The nearest that is measured exactly is {' or '.join(below + above)}"
+                f"attainment is an estimate. It is measured exactly at {' or '.join(below + above)}"
             )
 
 

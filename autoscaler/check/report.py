@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import groupby
 from typing import Any
+from unicodedata import normalize
 
 from algorithms import InputError
 from autoscaler.check import dynamo_services, room
@@ -24,11 +25,14 @@ from autoscaler.check.structure import check_structure
 from autoscaler.check.targets import FileTarget, targets_in
 from autoscaler.check.workload_mistakes import object_mistakes, serve_figures, target_mistakes
 from autoscaler.manifest_files import Manifest
-from autoscaler.resource import KIND, UnitAutoscaler
+from autoscaler.resource import GROUP, KIND, UnitAutoscaler
 from autoscaler.workloads.registry import WORKLOADS
 from autoscaler.workloads.storm_service import role_set_shape
 
-_KNOWN_KINDS = {kind: group for group, kind in WORKLOADS}
+_KNOWN_KINDS = {kind: group for group, kind in WORKLOADS} | {
+    KIND: GROUP,
+    "PodAutoscaler": "autoscaling.aibrix.ai",
+}
 
 
 @dataclass
@@ -147,11 +151,14 @@ def _read(manifest: Manifest, report: Report) -> None:
 
 def _near_miss(manifest: Manifest) -> Iterator[Finding]:
     kind, api_version = str(manifest.content["kind"]), manifest.content["apiVersion"]
+    by_folded = {known.lower(): known for known in _KNOWN_KINDS}
     if kind in _KNOWN_KINDS:
         why = f"the {kind} that we know is in the API group {_KNOWN_KINDS[kind]}"
         yield warning(f"{kind} of {api_version} is skipped: {why}", manifest.source)
-    elif nearest := get_close_matches(kind, [*_KNOWN_KINDS, KIND], n=1, cutoff=0.85):
-        yield warning(f"the kind {kind} is skipped; did you mean {nearest[0]}?", manifest.source)
+    elif nearest := get_close_matches(normalize("NFKC", kind).lower(), by_folded, n=1, cutoff=0.88):
+        meant = by_folded[nearest[0]]
+        report = error if str(api_version).lower().startswith(f"{_KNOWN_KINDS[meant]}/") else warning
+        yield report(f"the kind {kind} is unknown and skipped; did you mean {meant}?", manifest.source)
 
 
 def _tied(

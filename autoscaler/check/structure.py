@@ -42,6 +42,8 @@ def check_structure(section: dict[str, Any], place: str = "") -> None:
         here = f"{place}{key}"
         if value is None:
             del section[key]
+        elif here.endswith("template.spec.updateStrategy"):
+            continue  # A StormService's RoleSet has one too, which is a word.
         elif key in _SECTIONS:
             check_structure(_typed(value, dict, here), f"{here}.")
         elif key == "services":
@@ -76,6 +78,6 @@ def _check_quantities(amounts: dict[Any, Any], place: str) -> None:
 
 def _typed(value: Any, expected: type, place: str) -> Any:
     if not isinstance(value, expected):
-        what = {dict: "a mapping", list: "a list", str: "text"}[expected]
+        what = {"dict": "a mapping", "list": "a list", "str": "text"}[expected.__name__]
         raise InputError(f"{place}: should be {what}, not {value!r:.80}")
     return value

@@ -1,5 +1,6 @@
 """Each count in the files that could be scaled, with its figures."""
 
+import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -82,8 +83,13 @@ class FileTarget(NamedTuple):
 
 
 def targets_in(manifest: Manifest, workload: Workload) -> list[FileTarget]:
-    if not (manifest.content.get("metadata") or {}).get("name"):
+    name = (manifest.content.get("metadata") or {}).get("name")
+    if not name:
         raise InputError("metadata.name: this field is required")
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?", name):
+        raise InputError(
+            f"metadata.name: {name!r:.80} is not a Kubernetes name, which has only a-z, 0-9, - and ."
+        )
     if not manifest.content.get("spec"):
         raise InputError("spec: this field is required")
     return [FileTarget(manifest, layout) for layout in workload.layouts(manifest.content)]

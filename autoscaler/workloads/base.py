@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from algorithms import UnitState
-from autoscaler.cluster import ClusterView, JsonObject, Kind, NotLoadedYet, Problem
+from autoscaler.cluster import ClusterView, JsonObject, Kind, Problem
 from autoscaler.pods import Pod
 from autoscaler.resource import AutoscalerSpec, TargetRef
 from autoscaler.workloads.shape import Layout, UnitShape
@@ -123,13 +123,6 @@ class Target(NamedTuple):
             if problem.reason in ("Forbidden", "KindNotInstalled"):
                 return ()
             raise
-
-    def list_if_at_hand(self, kind: Kind) -> Sequence[JsonObject]:
-        """For objects that are not worth holding up a decision for."""
-        try:
-            return self.view.list(kind, self.namespace)
-        except (Problem, NotLoadedYet):
-            return ()
 
 
 class Workload(NamedTuple):

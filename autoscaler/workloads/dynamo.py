@@ -1,12 +1,15 @@
 """NVIDIA Dynamo: a unit is one replica of a component, scaled through its adapter where it has one."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 from autoscaler.cluster import JsonObject, Kind, Problem
+from autoscaler.pod_faults import Fault
 from autoscaler.pods import Pod
 from autoscaler.workloads import leader_worker_set
 from autoscaler.workloads.base import Fleet, Member, ObjectRef, PatchWrite, ScaleWrite, Target, Workload
+from autoscaler.workloads.creation_events import refused_creation
 from autoscaler.workloads.deployment import REVISION, replica_set_members
 from autoscaler.workloads.dynamo_graph import Component, components_of
 from autoscaler.workloads.members import (
@@ -16,6 +19,7 @@ from autoscaler.workloads.members import (
     member_of,
     mixes_revisions,
     whole_number,
+    with_refused,
 )
 from autoscaler.workloads.parts import no_such_part, replicas_write
 from autoscaler.workloads.shape import Layout
@@ -117,17 +121,25 @@ def _fleet(
             if name in pod.labels
         ]
         (groups[keys[0]] if keys else single_pods).append(pod)
+    size = layout.shape.pod_count if layout else max(map(len, groups.values()), default=1)
+    child, refused = f"{graph_name}-{component_name.lower()}", None
+    if len(pods) < requested_units * size:
+        children = re.compile(rf"{re.escape(child)}(-[a-z0-9]+)+")
+        refused = refused_creation(target.view, target.namespace, children, pods, now)
     members = replica_set_members(single_pods, now, _WORKER_HASH)
     if groups:
-        size = layout.shape.pod_count if layout else max(map(len, groups.values()))
         indexed = [
-            (whole_number(index, -1), _group(f"{name}-{index}", own, size, now))
+            (whole_number(index, -1), _group(f"{name}-{index}", own, size, refused, now))
             for (name, index), own in sorted(groups.items())
         ]
         prefix = min(groups)[0]
         members += in_index_order(
-            indexed, requested_units, lambda index: member_of(f"{prefix}-{index}", (), now, size=size)
+            indexed,
+            requested_units,
+            lambda index: member_of(f"{prefix}-{index}", (), now, size=size, refused=refused),
         )
+    else:
+        members = with_refused(members, requested_units, refused, child, now)
     return Fleet(
         uid=uid,
         requested_units=requested_units,
@@ -141,11 +153,15 @@ def _fleet(
     )
 
 
-def _group(name: str, pods: Sequence[Pod], size: int, now_unix_seconds: float) -> Member:
+def _group(
+    name: str, pods: Sequence[Pod], size: int, refused: Fault | None, now_unix_seconds: float
+) -> Member:
     pods = sorted(pods, key=lambda pod: (not _is_leader(pod), pod.name))
     leaders = [pod for pod in pods if size == 1 or _is_leader(pod)]
     revision = pods[0].labels.get(_WORKER_HASH, "")
-    return member_of(name, pods, now_unix_seconds, size=size, engine_pods=leaders, revision=revision)
+    return member_of(
+        name, pods, now_unix_seconds, size=size, engine_pods=leaders, revision=revision, refused=refused
+    )
 
 
 def _is_leader(pod: Pod) -> bool:

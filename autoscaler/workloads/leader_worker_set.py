@@ -6,6 +6,7 @@ from autoscaler.cluster import JsonObject
 from autoscaler.pod_faults import Fault
 from autoscaler.pods import Pod
 from autoscaler.workloads.base import Fleet, Member, ScaleWrite, Target, Workload
+from autoscaler.workloads.creation_events import refused_creation
 from autoscaler.workloads.engine_pods import serves_own_ranks
 from autoscaler.workloads.members import (
     count_in,
@@ -18,7 +19,6 @@ from autoscaler.workloads.members import (
     whole_number,
 )
 from autoscaler.workloads.shape import QUEUE_ANNOTATION, Layout, PodShape, UnitShape
-from autoscaler.workloads.stateful_set import refused_creation
 
 _PREFIX = "leaderworkerset.sigs.k8s.io/"
 NAME = f"{_PREFIX}name"
@@ -53,7 +53,7 @@ def _describe(target: Target) -> Fleet:
     refused: Fault | None = None
     if len(groups) < requested_units:
         leaders = [pod for pods in groups.values() for pod in pods if _is_leader(pod)]
-        refused = refused_creation(target, name, leaders)
+        refused = refused_creation(target.view, target.namespace, name, leaders, now)
 
     def vacancy(index: int) -> Member:
         return member_of(f"{name}-{index}", (), now, size=shape.pod_count, refused=refused)
@@ -80,19 +80,21 @@ def _is_leader(pod: Pod) -> bool:
 
 def _group(target: Target, name: str, pods: Sequence[Pod], template_size: int) -> Member:
     pods = sorted(pods, key=lambda pod: (not _is_leader(pod), pod.name))
-    first = pods[0]
+    first, now = pods[0], target.now_unix_seconds
     # The size can be edited, and a group keeps the one that it was made with.
     size = whole_number(first.annotations.get(_SIZE), template_size)
     every_pod = len(pods) > 1 and serves_own_ranks(pods[-1])
     return member_of(
         name,
         pods,
-        target.now_unix_seconds,
+        now,
         size=size,
         engine_pods=pods if every_pod else filter(_is_leader, pods[:1]),
         leaving=first.terminating or not _is_leader(first),  # Workers go when their leader has.
         revision=first.labels.get(_REVISION, ""),
-        refused=refused_creation(target, name, pods) if len(pods) < size else None,
+        refused=refused_creation(target.view, target.namespace, name, pods, now)
+        if len(pods) < size
+        else None,
     )
 
 

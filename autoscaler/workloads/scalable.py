@@ -3,7 +3,8 @@
 from autoscaler.cluster import ClusterView, Problem
 from autoscaler.resource import TargetRef
 from autoscaler.workloads.base import Fleet, ObjectRef, ScaleWrite
-from autoscaler.workloads.members import judge_replacements, member_of, ready_and_oldest_first
+from autoscaler.workloads.creation_events import refused_creation
+from autoscaler.workloads.members import judge_replacements, member_of, ready_and_oldest_first, with_refused
 from autoscaler.workloads.selectors import Selector
 
 
@@ -22,15 +23,21 @@ def describe_scalable(view: ClusterView, namespace: str, ref: TargetRef, now_uni
             f"the /scale of {ref} has no status.selector, so its pods cannot be found. "
             "Its CRD needs a labelSelectorPath, and its operator must fill that field in",
         )
+    pods = selector.pods(view, namespace)
     members = [
         member_of(pod.name, (pod,), now_unix_seconds)
-        for pod in selector.pods(view, namespace)
+        for pod in pods
         if pod.phase not in ("Failed", "Succeeded")
     ]
+    members.sort(key=ready_and_oldest_first)
+    requested_units = (scale.get("spec") or {}).get("replicas", 0)  # Left out at zero.
+    if len(members) < requested_units:
+        refused = refused_creation(view, namespace, ref.name, pods, now_unix_seconds)
+        members = with_refused(members, requested_units, refused, ref.name, now_unix_seconds)
     return Fleet(
         uid=scale["metadata"].get("uid", ""),
-        requested_units=(scale.get("spec") or {}).get("replicas", 0),  # Left out at zero.
-        members=judge_replacements(sorted(members, key=ready_and_oldest_first)),
+        requested_units=requested_units,
+        members=judge_replacements(members),
         write=ScaleWrite(ObjectRef(kind, ref.name)),
         removal_is_predictable=False,
         selector_keys=selector.keys,

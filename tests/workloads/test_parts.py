@@ -4,7 +4,7 @@ import pytest
 
 from autoscaler.cluster import Problem
 from autoscaler.workloads.base import ScaleWrite
-from tests.support.objects import fleet_of, pod, scraped, states, template, workload
+from tests.support.objects import failed_create, fleet_of, pod, scraped, states, template, workload
 
 STORM = "stormservice.orchestration.aibrix.ai/"
 ROLES = [
@@ -139,3 +139,9 @@ def test_without_an_adapter_the_count_is_written_in_the_graph(version, path):
 def test_a_component_that_opted_in_waits_for_its_adapter():
     with pytest.raises(Problem, match="llm-decode"):
         fleet_of(graph("v1beta1", adapter=True), part="Decode")
+
+
+def test_a_quota_refusal_in_a_components_generated_workload_is_named():
+    owner = graph("v1alpha1", adapter=False)
+    events = [failed_create("llm-decode-7d9f", 5), failed_create("llm-frontend-1", 1, "another cause")]
+    assert [state for _, state in states(fleet_of(owner, *events, part="Decode"))] == ["QuotaExceeded"] * 2

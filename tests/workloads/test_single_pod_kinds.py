@@ -118,3 +118,10 @@ def test_a_generated_workload_and_a_needless_part_are_refused_with_what_to_do():
         fleet_of(generated)
     with pytest.raises(Problem, match=r"remove scaleTargetRef\.part"):
         fleet_of(deployment(1), part="decode")
+
+
+def test_a_pod_that_the_kubelet_refused_explains_a_shortfall_without_being_a_unit():
+    refused = replica("refused", age=5, status={"phase": "Failed", "reason": "UnexpectedAdmissionError"})
+    (unit,) = fleet_of(deployment(1), refused).members
+    assert (unit.reason, unit.pods, unit.replaceable) == ("CreateRefused", (), False)
+    assert states(fleet_of(deployment(1), refused, replica("next"))) == [("next", "serving")]
