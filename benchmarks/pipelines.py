@@ -20,8 +20,8 @@ from simulator import Conditions, Service, Trace, Workload, open_trace, simulate
 from tests.support.data import MISSING_REASON, SHARED_DATA
 
 TRACES = SHARED_DATA / "traces"
-BUDGETS = (12, 16, 24)
-RATIOS = ((1, 3), (1, 2), (2, 3), (1, 1), (3, 2), (2, 1))
+BUDGETS = (12, 16)
+RATIOS = ((1, 3), (1, 2), (1, 1), (2, 1))
 # Prefill at half of what it can do, and decode at 60% of its 128 sequences. The queue is the
 # second metric of prefill, since a token rate stops rising under overload.
 METRICS = {
@@ -47,8 +47,8 @@ def mixed_day():
     return Trace.from_arrays(*map(np.concatenate, columns), duration_seconds=86_400)
 
 
-def stage(role, most_units, policy_class=None, priority=0):
-    fields = {"maxReplicas": most_units, "interval": "10s", "metrics": METRICS[role], "priority": priority}
+def stage(role, most_units, policy_class=None):
+    fields = {"maxReplicas": most_units, "interval": "10s", "metrics": METRICS[role]}
     return Workload(
         ScalingSettings.parse(fields), policy_class=policy_class, initial_units=min(3, most_units)
     )
@@ -96,9 +96,7 @@ def main():
     print("| GPUs | Arrangement | Prefill : decode | Attainment | GPU-hours |\n" + "|---" * 5 + "|")
     with ProcessPoolExecutor() as executor:
         for budget in BUDGETS:
-            splits = {
-                f"{n} : {budget - n}": (n,) for n in range(budget // 4, budget * 2 // 3 + 1, budget // 12)
-            }
+            splits = {f"{n} : {budget - n}": (n,) for n in range(budget // 3, budget // 2 + 2)}
             arrangements = {
                 "Sized together": (together, {"": ()}),
                 "Independent, each within its own share": (own_shares, splits),

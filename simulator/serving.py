@@ -107,7 +107,7 @@ class Serving:
             scale_events=tuple(sorted(events, key=lambda event: event.time_seconds)),
             series=self._series(stages),
             stopped_early=not self.finished,
-            warnings=tuple(dict.fromkeys(warning for stage in stages for warning in stage.warnings)),
+            warnings=tuple(dict.fromkeys(warning for stage in stages for warning in stage.warnings())),
             stages={stage.role: self.result([stage]) for stage in stages} if len(stages) > 1 else {},
         )
 

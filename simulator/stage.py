@@ -9,6 +9,7 @@ from random import Random
 import numpy as np
 
 from algorithms import Decision, InputError, Scaler, ScalingSettings
+from algorithms.inputs.quantities import format_duration
 from algorithms.policy import PolicyLike
 from algorithms.settings import MAX_UNITS
 from simulator.conditions import Conditions
@@ -81,7 +82,10 @@ class Stage:
         """The latest, which a GPU budget may trim before `act` carries it out."""
         self.events: list[ScaleEvent] = []
         self.reasons: list[str] = []
-        self.warnings = _warnings(settings, trace) if settings else []
+        self._warnings = _warnings(settings, trace) if settings else []
+        self._ticks = self._unanswered_ticks = 0
+        self._first_unanswered: Decision | None = None
+        self._first_failure: Decision | None = None
         self._rows = array("d")
         if settings:
             self._scaler = Scaler(settings, workload.policy_class)
@@ -94,6 +98,12 @@ class Stage:
             self.fleet.release_drained_units()
         if self.settings:
             self.decision = self._scaler.decide(self._scraper.observe(pipeline_awake=pipeline_awake))
+            self._ticks += 1
+            if self.decision.recommended_units is None:
+                self._unanswered_ticks += 1
+                self._first_unanswered = self._first_unanswered or self.decision
+                if self.decision.policy_error:
+                    self._first_failure = self._first_failure or self.decision
 
     def act(self) -> None:
         decision, units = self.decision, self.fleet.requested_units
@@ -113,6 +123,17 @@ class Stage:
         kv_cache_usage = kv_tokens / kv_cache_tokens if kv_cache_tokens else math.nan
         self._rows.extend((self.pool.now, *units, running, waiting, kv_cache_usage))
         self.reasons.append(decision.reason if decision else "a fixed fleet")
+
+    def warnings(self) -> list[str]:
+        """A policy that raises or cannot tell only holds the fleet, which is easy to take for its choice."""
+        first = self._first_failure or (
+            self._first_unanswered if self._unanswered_ticks == self._ticks else None
+        )
+        if first is None:
+            return self._warnings
+        ticks = f"{self._unanswered_ticks:,} of {self._ticks:,} ticks"
+        when = format_duration(round(first.observation.time_seconds, 3))
+        return [*self._warnings, f"the policy gave no count at {ticks}; at {when}: {first.reason}"]
 
     def columns(self) -> dict[str, Floats]:
         return dict(zip(_COLUMNS, np.array(self._rows).reshape(-1, len(_COLUMNS)).T, strict=True))

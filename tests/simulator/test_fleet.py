@@ -225,6 +225,18 @@ def test_schedules_follow_the_traces_own_dates():
     assert "Monday" in simulate(settings(schedules=[schedule]), even_trace(1, 10)).warnings[0]
 
 
+def test_a_policy_that_raises_or_never_answers_is_reported():
+    def raising(observation):
+        return 1 // int(observation.time_seconds != 30)
+
+    trace = even_trace(0.1, 100)
+    (failed,) = simulate(settings(), trace, policy_class=raising).warnings
+    (silent,) = run({0: None}, trace, initial_units=1).warnings
+    assert "1 of 10 ticks; at 30s" in failed and "ZeroDivisionError" in failed
+    assert "10 of 10 ticks" in silent
+    assert not run({0: None, 50: 1}, trace, initial_units=1).warnings
+
+
 def test_the_initial_fleet_fits_the_opening_load_within_the_bounds():
     one_request_a_second, trace = profile(maxSequences=1), even_trace(4, 400)
     sizes = [simulate(settings(maxReplicas=most), trace, profile=one_request_a_second) for most in (20, 5)]
