@@ -29,6 +29,15 @@ def why_barred(node: JsonObject, pod_spec: Mapping[str, Any]) -> str:
     return ""
 
 
+def is_shunned(node: JsonObject, pod_spec: Mapping[str, Any]) -> bool:
+    """Whether the scheduler would use it only when no other will do."""
+    tolerations = pod_spec.get("tolerations") or ()
+    return any(
+        taint.get("effect") == "PreferNoSchedule" and not any(_tolerates(each, taint) for each in tolerations)
+        for taint in node["taints"]
+    )
+
+
 def _is_selected(name: str, labels: Mapping[str, str], pod_spec: Mapping[str, Any]) -> bool:
     if pod_spec.get("nodeName") not in (None, "", name):
         return False

@@ -10,7 +10,7 @@ import orjson
 
 from autoscaler.capacity import slices
 from autoscaler.capacity.amounts import HOST_PORT, ONE, Amounts, accelerators_in, amounts_of, total_of
-from autoscaler.capacity.eligibility import why_barred
+from autoscaler.capacity.eligibility import is_shunned, why_barred
 from autoscaler.capacity.needs import PodNeed, queue_charge, requests_of
 from autoscaler.capacity.slices import VGPU_PREFIX, Assignment, Card, Slices
 from autoscaler.cluster import ClusterView, JsonObject, Kind, Problem
@@ -125,6 +125,7 @@ class Inventory:
         """By the pod's uid."""
         self._nodes = {node["metadata"]["name"]: node for node in nodes}
         self._barred: dict[PodNeed, dict[str, str]] = {}
+        self._shunned: dict[PodNeed, set[str]] = {}
         on_node = defaultdict(list)
         for occupant in self.occupants.values():
             on_node[occupant.node].append(occupant)
@@ -135,6 +136,11 @@ class Inventory:
         if need not in self._barred:
             self._barred[need] = {name: why_barred(node, need.spec) for name, node in self._nodes.items()}
         return self._barred[need]
+
+    def shunned_by(self, need: PodNeed) -> set[str]:
+        if need not in self._shunned:
+            self._shunned[need] = {name for name, node in self._nodes.items() if is_shunned(node, need.spec)}
+        return self._shunned[need]
 
     def created_in(self, namespace: str) -> Amounts:
         pods = self.occupants.values()

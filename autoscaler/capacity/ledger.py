@@ -10,7 +10,7 @@ from autoscaler.capacity.inventory import Inventory
 from autoscaler.capacity.promises import count_placed
 from autoscaler.capacity.recount import Recount
 from autoscaler.capacity.stake import Allotment, Stake
-from autoscaler.cluster import ClusterView, JsonObject, NotLoadedYet, Problem
+from autoscaler.cluster import ClusterView, JsonObject, Problem
 
 Key = tuple[str, str]
 """An autoscaler's namespace and name."""
@@ -129,7 +129,7 @@ def _refresh(stake: Stake, may_vanish: bool) -> None:
     fleet = stake.fleet
     if fleet and stake.acts and count_placed(fleet) >= stake.held_units:
         return
-    with suppress(NotLoadedYet):
+    with suppress(Exception):  # Whatever is wrong with that target, its own tick says so.
         try:
             stake.fleet = stake.look()
         except Problem as problem:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from algorithms import InputError
 from autoscaler import workloads
 from autoscaler.capacity.inventory import Inventory
-from autoscaler.capacity.needs import totals_of, unit_needs
+from autoscaler.capacity.needs import UNKNOWN_UNIT, totals_of, unit_needs
 from autoscaler.capacity.promises import Promise, admitted_tolerations, count_staying, promises_of
 from autoscaler.capacity.room import Room
 from autoscaler.capacity.stake import shortage_in_words
@@ -70,6 +70,8 @@ def _fit(room: Room, inventory: Inventory, wish: Wish, fleet: Fleet | None) -> F
     unit = unit_needs(
         wish.namespace, wish.shape, (admitted_tolerations(fleet, inventory) if fleet else None) or ()
     )
+    if not unit:
+        return Fit(wish.units, unknown=UNKNOWN_UNIT)
     begun = promises_of(fleet, 0, unit, inventory) if fleet else []
     fitting_units = count_staying(fleet) - len(begun) if fleet else 0
     while fitting_units < wish.units:

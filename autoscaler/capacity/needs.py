@@ -1,14 +1,26 @@
 """What a pod asks of a node, a quota and a queue, read from its spec or its template's."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from autoscaler.capacity.amounts import GPUS, HOST_PORT, ONE, Amounts, accelerators_in, amounts_of, total_of
+from autoscaler.capacity.amounts import (
+    GPUS,
+    HOST_PORT,
+    ONE,
+    Amounts,
+    accelerators_in,
+    amounts_of,
+    gpus_first,
+    total_of,
+)
 from autoscaler.capacity.slices import VGPU_CORES, Slices, slices_of
 from autoscaler.cluster import JsonObject
 from autoscaler.workloads.shape import VGPU_MEMORY, UnitShape, effective_requests
+
+UNKNOWN_UNIT = "what one more unit needs is unknown"
+_MOST_PODS_IN_A_UNIT = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +44,11 @@ class PodNeed:
         return accelerators_in(self.requests) // ONE
 
     @cached_property
+    def main_resource(self) -> str:
+        """Its accelerator, if it has one."""
+        return gpus_first(self.requests)[0]
+
+    @cached_property
     def in_queue(self) -> Amounts:
         return queue_charge(self.requests, self.slices)
 
@@ -45,11 +62,25 @@ class PodNeed:
         return {**self.requests, **{f"limits.{name}": amount for name, amount in limits.items()}}
 
 
+def is_countable(shape: UnitShape) -> bool:
+    """One autoscaler's absurd template must not stop the count for all the others."""
+    try:
+        for pods in shape.pods:
+            need = PodNeed("", None, pods.spec)
+            _ = need.in_quota, need.in_queue
+    except (ValueError, TypeError, LookupError, AttributeError):
+        return False
+    return shape.pod_count <= _MOST_PODS_IN_A_UNIT
+
+
 def unit_needs(namespace: str, shape: UnitShape, tolerations: Sequence[JsonObject] = ()) -> list[PodNeed]:
     """One for each pod of a unit, in the order of their creation.
 
     Each gets those `tolerations` that are named after a resource that it requests, as at admission.
+    There are none for a unit that cannot be counted.
     """
+    if not is_countable(shape):
+        return []
     needs = []
     for pods in shape.pods:
         added = [each for each in tolerations if each.get("key") in pods.requests]
@@ -58,9 +89,9 @@ def unit_needs(namespace: str, shape: UnitShape, tolerations: Sequence[JsonObjec
     return needs
 
 
-def totals_of(needs: Iterable[PodNeed]) -> Amounts:
+def totals_of(needs: Sequence[PodNeed]) -> Amounts:
     total = total_of({**need.in_quota, **need.in_queue} for need in needs)
-    return {**total, GPUS: accelerators_in(total)}
+    return {**total, GPUS: ONE * sum(need.gpus for need in needs)}
 
 
 def requests_of(pod_spec: Mapping[str, Any]) -> dict[str, int]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from algorithms import UnitState
+from algorithms.settings import MAX_UNITS
 from autoscaler.capacity.inventory import Inventory
 from autoscaler.capacity.needs import PodNeed
 from autoscaler.cluster import JsonObject
@@ -63,12 +64,10 @@ def count_placed(fleet: Fleet) -> int:
     )
 
 
-def gpus_held(fleet: Fleet, held_units: int) -> int:
-    """Those of every unit asked for, of a rollout's surge, and of units that have yet to go."""
-    if fleet.shape is None:
-        return 0
+def count_holding_gpus(fleet: Fleet, held_units: int) -> int:
+    """Every unit asked for, a rollout's surge, and units that have yet to go."""
     leaving_units = sum(member.state is UnitState.LEAVING for member in fleet.members)
-    return (max(held_units, count_staying(fleet)) + leaving_units) * fleet.shape.gpus
+    return max(held_units, count_staying(fleet)) + leaving_units
 
 
 def promises_of(
@@ -87,7 +86,7 @@ def promises_of(
             placed = [pod for pod in created if inventory.occupants[pod.uid].node]
         if len(placed) < size:
             promises.append(Promise(_lacking(unit, placed, inventory), _lacking(unit, created, inventory)))
-    return promises + [Promise(unit, unit)] * (held_units - len(staying))
+    return promises + [Promise(unit, unit)] * (min(held_units, MAX_UNITS) - len(staying))
 
 
 def _lacking(unit: Sequence[PodNeed], present: Iterable[Pod], inventory: Inventory) -> list[PodNeed]:

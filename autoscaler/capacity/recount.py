@@ -2,23 +2,22 @@
 
 from collections.abc import Sequence
 
+from algorithms.settings import MAX_UNITS
 from algorithms.sharing import Claim, share_growth
 from autoscaler.capacity.amounts import GPUS, ONE, Shortage
 from autoscaler.capacity.inventory import Inventory
-from autoscaler.capacity.needs import PodNeed, totals_of, unit_needs
+from autoscaler.capacity.needs import UNKNOWN_UNIT, PodNeed, totals_of, unit_needs
 from autoscaler.capacity.promises import (
     Promise,
     admitted_tolerations,
+    count_holding_gpus,
     count_staying,
-    gpus_held,
     pods_in,
     promises_of,
 )
 from autoscaler.capacity.room import Room
 from autoscaler.capacity.stake import Allotment, Stake
 from autoscaler.cluster import ClusterView
-
-_NO_SHAPE = "what one more unit needs is unknown"
 
 
 class Recount:
@@ -29,18 +28,20 @@ class Recount:
     ) -> None:
         self._stakes = {stake.key: stake for stake in stakes}
         self._budget_gpus = budget_gpus
-        self._held_gpus = 0
-        if budget_gpus is not None:
-            self._held_gpus = sum(gpus_held(each.fleet, each.held_units) for each in stakes if each.fleet)
         self._room = Room(view, inventory, _queues_by_pod(stakes)) if inventory else None
         self._units = {stake.key: _unit_of(stake, inventory) for stake in stakes}
+        self._held_gpus = sum(
+            count_holding_gpus(stake.fleet, stake.held_units) * _gpus_of(self._units[stake.key])
+            for stake in stakes
+            if stake.fleet
+        )
         self._fitting = {stake.key: stake.held_units for stake in stakes}
         self._shortages: dict[str, Shortage] = {}
         self._waits_for: dict[str, str] = {}
         self._promises: dict[str, list[Promise]] = {
             stake.key: promises_of(stake.fleet, stake.held_units, self._units[stake.key], inventory)
             for stake in stakes
-            if inventory and stake.fleet and stake.fleet.shape
+            if inventory and stake.fleet and self._units[stake.key]
         }
         self._pipeline_shortages: dict[str, Shortage | None] = {}
         for pipeline in {stake.pipeline for stake in stakes if stake.pipeline}:
@@ -66,7 +67,7 @@ class Recount:
     def allotment(self, stake: Stake) -> Allotment:
         key = stake.key
         unit = self._units[key]
-        unknown = (self._room.unknown_for(unit) if self._room else "") if unit else _NO_SHAPE
+        unknown = (self._room.unknown_for(unit) if self._room else "") if unit else UNKNOWN_UNIT
         return Allotment(
             self._granted[key],
             self._fitting[key],
@@ -74,6 +75,7 @@ class Recount:
             unknown,
             self._waits_for.get(key, ""),
             self._pipeline_shortages.get(stake.pipeline),
+            sum(_gpus_of(unit) - _gpus_of(promise.unplaced) for promise in self._promises.get(key, ())),
         )
 
     def _try_smallest_form(self, stages: Sequence[Stake]) -> Shortage | None:
@@ -105,7 +107,9 @@ class Recount:
             elif shortage := self._room.take(*promise):
                 self._room.take_what_fits(*promise)
                 assert stake.fleet is not None
-                whole_units = max(stake.held_units, count_staying(stake.fleet)) - len(promises) + index
+                whole_units = (
+                    max(min(stake.held_units, MAX_UNITS), count_staying(stake.fleet)) - len(promises) + index
+                )
                 if whole_units < stake.held_units:
                     self._fitting[stake.key] = whole_units
                     self._shortages[stake.key] = shortage.against(totals_of(self._units[stake.key]))
@@ -127,7 +131,7 @@ class Recount:
             return False
         if shortage and self._room:
             self._room.take_what_fits(pods, pods)
-        self._held_gpus += sum(need.gpus for need in pods)
+        self._held_gpus += _gpus_of(pods)
         return True
 
     def _hold_back_pipeline(self, absent: Sequence[Stake], shortage: Shortage, refused: bool) -> None:
@@ -140,12 +144,16 @@ class Recount:
     def _over_budget(self, pods: Sequence[PodNeed]) -> Shortage | None:
         if self._budget_gpus is None:
             return None
-        gpus, left_gpus = sum(need.gpus for need in pods), max(0, self._budget_gpus - self._held_gpus)
+        gpus, left_gpus = _gpus_of(pods), max(0, self._budget_gpus - self._held_gpus)
         if gpus <= left_gpus:
             return None
         return Shortage(
             "BudgetSpent", GPUS, gpus * ONE, left_gpus * ONE, f"the budget of {self._budget_gpus}"
         )
+
+
+def _gpus_of(pods: Sequence[PodNeed]) -> int:
+    return sum(need.gpus for need in pods)
 
 
 def _claim(stake: Stake, pipeline_awake: bool) -> Claim:

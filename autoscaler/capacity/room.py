@@ -5,7 +5,7 @@ from collections import ChainMap, Counter
 from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
 
-from autoscaler.capacity.amounts import Amounts, Shortage, accelerators_in, gpus_first, total_of
+from autoscaler.capacity.amounts import Amounts, Shortage, gpus_first, total_of
 from autoscaler.capacity.ceilings import Ceiling, Ceilings
 from autoscaler.capacity.eligibility import NOT_SELECTED
 from autoscaler.capacity.inventory import Inventory, NodeRoom
@@ -14,6 +14,7 @@ from autoscaler.capacity.slices import VGPU_PREFIX
 from autoscaler.cluster import ClusterView
 
 _CLAIMS_ARE_UNKNOWN = "its devices come through resource claims, which are not counted"
+_TIE_POINTS = 1.5
 _CeilingKey = tuple[str, str]
 
 
@@ -27,6 +28,7 @@ class Room:
         self._ceilings = Ceilings(view, inventory, known_queues)
         self._nodes = dict(inventory.rooms)
         self._taken: dict[_CeilingKey, Amounts] = {}
+        self._nowhere: frozenset[PodNeed] = frozenset()
 
     def copy(self) -> "Room":
         twin = copy.copy(self)
@@ -61,8 +63,10 @@ class Room:
         self._charge(self._charges(pods, uncreated))
         nodes = ChainMap(self._nodes)
         for need, count in Counter(pods).items():
-            while count and self._place(need, nodes):
+            while count and need not in self._nowhere and self._place(need, nodes):
                 count -= 1
+            if count:
+                self._nowhere |= {need}
 
     def _charges(
         self, pods: Sequence[PodNeed], uncreated: Sequence[PodNeed]
@@ -92,10 +96,17 @@ class Room:
         if self._inventory.unknown or _has_only_claims(need):
             return True
         able = [name for name in self._eligible(need) if not nodes[name].lacks(need)]
-        if able:
-            chosen = max(able, key=lambda name: _appeal(nodes[name], need))
-            nodes[chosen] = nodes[chosen].less(need)
-        return bool(able)
+        if not able:
+            return False
+        shunned = self._inventory.shunned_by(need)
+        preferred = [name for name in able if name not in shunned] or able
+        scores = {name: _score(nodes[name], need) for name in preferred}
+        # The scheduler settles a tie at random. Taking the node with most GPUs free promises the least.
+        enough = max(scores.values()) - _TIE_POINTS
+        tied = (name for name, score in scores.items() if score >= enough)
+        chosen = max(tied, key=lambda name: nodes[name].left_of(need.main_resource))
+        nodes[chosen] = nodes[chosen].less(need)
+        return True
 
     def _eligible(self, need: PodNeed) -> list[str]:
         return [name for name, why in self._inventory.barred_for(need).items() if not why]
@@ -128,20 +139,17 @@ def _has_only_claims(need: PodNeed) -> bool:
     return bool(need.spec.get("resourceClaims")) and not need.gpus
 
 
-def _appeal(node: NodeRoom, need: PodNeed) -> tuple[float, int]:
-    """The scheduler does not pack: it takes the node with the largest share of CPU and memory left.
-
-    It settles a tie at random. Taking the node with most GPUs free then promises the least.
-    """
-    shares = (
+def _score(node: NodeRoom, need: PodNeed) -> float:
+    """As the scheduler scores by default, out of 200. It does not pack, and it does not look at GPUs."""
+    cpu_left, memory_left = (
         (node.left_of(name) - need.requests.get(name, 0)) / (node.allocatable.get(name) or 1)
         for name in ("cpu", "memory")
     )
-    return round(sum(shares), 2), accelerators_in(node.free)
+    return 100 * (cpu_left + memory_left) / 2 + 100 * (1 - abs(cpu_left - memory_left) / 2)
 
 
 def _scarcest(need: PodNeed, lacks: Collection[Sequence[str]]) -> str:
     """GPUs, unless some node has them and lacks something else. Then whatever such nodes lack most often."""
-    first = gpus_first(need.requests)[0] if need.gpus else ""
+    first = need.main_resource if need.gpus else ""
     others = Counter(name for names in lacks if first not in names for name in names)
     return others.most_common(1)[0][0] if others else first or "pods"

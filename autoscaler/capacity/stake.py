@@ -64,6 +64,8 @@ class Allotment(NamedTuple):
     """The stages of its pipeline that it is held back by, if the shortage is theirs."""
     pipeline_shortage: Shortage | None = None
     """Why the smallest form of its pipeline does not fit."""
+    half_placed_gpus: int = 0
+    """Those held by its units of which only some pods have a node."""
 
 
 def shortage_in_words(wanted_units: int, fitting_units: int, shortage: Shortage) -> str:

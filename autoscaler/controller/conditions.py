@@ -48,6 +48,7 @@ def _metrics_available(decision: Decision, readings: Readings) -> Condition:
     if silent:
         reading = readings.units.get(silent[0])
         cause = reading.error if reading and reading.error else "no fresh reading"
+        cause = cause.removeprefix(f"{silent[0]}: ")
         details.insert(
             0, f"{len(silent)} of {observation.ready_units} Ready units are silent ({silent[0]}: {cause})"
         )

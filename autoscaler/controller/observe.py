@@ -35,6 +35,7 @@ class Observer:
             fleet_totals=readings.fleet_totals,
             ttft=readings.ttft,
             tpot=readings.tpot,
+            request_tpot=readings.request_tpot,
             front_door_waiting=readings.front_door_waiting,
             unix_seconds=unix_now,
             conflict=conflict,

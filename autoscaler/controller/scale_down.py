@@ -148,6 +148,7 @@ class ScaleDown:
         going, now = self._departures.going, decision.observation.time_seconds
         if label:
             routed = self._router.routed(fleet, decision.observation, readings.units, label)
+            self._labels.owe(put_back_marks(plan.waiting, going, None))
             withheld = going | {member.name for member in plan.waiting}
             await self._labels.write(
                 list(label_marks(fleet.members, label, routed, withheld, self._name)), now

@@ -65,7 +65,7 @@ class Share:
                 )
         if allotment and needs_leave and allotment.allowed_units < decision.units:
             units = max(allotment.allowed_units, fleet.requested_units)
-            decision = decision.limited_to(units, Rule.CAPACITY, f"{self._conditions[0].message}: {units}")
+            decision = decision.limited_to(units, Rule.CAPACITY, self._conditions[0].message)
         stake.granted_units = decision.units
         outcome.more_conditions += self._conditions
         return decision
@@ -105,6 +105,8 @@ def _capacity_available(stake: Stake, allotment: Allotment) -> Condition:
         message = f"wants {wanted_units}, but first {allotment.waits_for} must start: {shortage.in_words()}"
     else:
         message = shortage_in_words(wanted_units, allotment.fitting_units, shortage)
+    if allotment.half_placed_gpus and allotment.fitting_units < stake.held_units:
+        message += f"; GPUs idle in half-placed units: {allotment.half_placed_gpus}"
     return Condition(CAPACITY_AVAILABLE, False, shortage.reason, message, is_trouble=True)
 
 

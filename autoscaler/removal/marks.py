@@ -1,7 +1,7 @@
 """Labels and annotations that we put on other people's objects, and can take back."""
 
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from autoscaler.kube.api import MERGE_PATCH, Api, ApiError, url_path
@@ -54,6 +54,10 @@ class Marker:
                 return False
         self.error = ""
         return True
+
+    def owe(self, undoings: Iterable[Mark]) -> None:
+        """Note how to take back marks that were found in place, as after a restart."""
+        self._standing.update((mark.on, mark._replace(undo=mark.metadata)) for mark in undoings)
 
     def forget_all_but(self, members: Sequence[Member]) -> None:
         if self._standing:

@@ -1,0 +1,270 @@
+"""Scale-down that cuts nothing, stuck units, rollouts and other writers, on the real API server."""
+
+import time
+
+import pytest
+
+from tests.support.cluster import (
+    Serving,
+    assert_stays,
+    deployment,
+    leader_worker_set,
+    quick_autoscaler,
+    ray_cluster_fleet,
+    stateful_set,
+    status,
+    wait_for_engines,
+    wait_until,
+)
+from tests.support.scarce import events, message, verdict
+from tests.support.together import Together
+
+together = Together("scene")
+LWS = "LeaderWorkerSet"
+LABEL = "unitscale.dev/serving"
+COST = "controller.kubernetes.io/pod-deletion-cost"
+SAFE = "ScaleDownSafe"
+DRAINED = {"routing": {}, "drain": {"settle": "500ms"}}
+KINDS = {"Deployment": deployment, LWS: leader_worker_set, "RayClusterFleet": ray_cluster_fleet}
+ONE_SECOND_OF_GRACE = Serving(grace_seconds=1)
+
+
+@pytest.fixture(scope="module")
+def scene(module_cluster):
+    """One controller serves the namespaces that `scene.served()` hands out, and no others."""
+    spare = [module_cluster.namespace() for _ in range(19)]
+    module_cluster.start_controller(environment={"UNITSCALE_NAMESPACES": ",".join(n.name for n in spare)})
+    module_cluster.served = spare.pop
+    return module_cluster
+
+
+def labelled(namespace):
+    return [pod["metadata"]["name"] for pod in namespace.find("Pod", f"{LABEL}=true")]
+
+
+def marks(namespace):
+    """Our annotations, on any pod."""
+    annotations = (pod["metadata"].get("annotations", {}) for pod in namespace.find("Pod"))
+    return [key for each in annotations for key in each if key == COST or key.startswith("unitscale.dev/")]
+
+
+def edit(namespace, **spec):
+    namespace.patch("UnitAutoscaler", "llm", {"spec": spec})
+
+
+def start(namespace, workload, units, **spec):
+    """A fleet that is held at so many units by its minimum. Returns its engine pods."""
+    workload["spec"]["replicas"] = units
+    namespace.apply(workload, quick_autoscaler(workload, **{"minReplicas": units, **spec}))
+    pods = wait_for_engines(namespace, units)
+    wait_until(lambda: status(namespace, "llm")["servingUnits"], units)
+    if "routing" in spec:
+        wait_until(lambda: labelled(namespace), pods)
+    return pods
+
+
+def start_a_drain_that_cannot_end(namespace, **spec):
+    namespace.pin_each(requests_inflight=1)
+    start(namespace, stateful_set("llm"), 2, **{**DRAINED, **spec})
+    edit(namespace, minReplicas=1)
+    wait_until(lambda: labelled(namespace), ["llm-0"])
+
+
+def four_units_to_two_under_long_streams(namespace, kind, selector, **spec):
+    start(namespace, KINDS[kind]("llm", serving=ONE_SECOND_OF_GRACE), 4, **spec)
+    door = namespace.front_door(selector)
+    door.send(8, output_tokens=500)
+    door.set_rate(1, output_tokens=500, length_spread=0.2)
+    edit(namespace, minReplicas=2, maxReplicas=2)
+    wait_for_engines(namespace, 2)
+    wait_until(lambda: len(namespace.find("Pod")), 2 if kind == "Deployment" else 4)
+    door.stop()
+    wait_until(lambda: door.traffic.inflight + door.traffic.queued, 0)
+    print(kind, spec, door.traffic)
+    return door.traffic
+
+
+@together.each(list(KINDS))
+def test_four_units_to_two_under_long_streams_cuts_none_with_draining(scene, case):
+    namespace = scene.served()
+    traffic = four_units_to_two_under_long_streams(namespace, case, f"{LABEL}=true", **DRAINED)
+    assert (traffic.cut, traffic.completed) == (0, traffic.arrived)
+    assert events(namespace, "DrainStarted")
+    assert events(namespace, "WrongGuess") == marks(namespace) == []
+    assert labelled(namespace) == namespace.engine_pods()
+
+
+@together
+def test_without_draining_it_cuts_some_and_warns_of_the_grace_period(scene):
+    namespace = scene.served()
+    assert four_units_to_two_under_long_streams(namespace, LWS, "").cut > 0
+    wait_until(lambda: verdict(namespace, "llm", SAFE), ("False", "GraceTooShort"))
+    assert "has 1s of grace" in events(namespace, "GraceTooShort")[0]
+
+
+@together.each(["Deployment", "RayClusterFleet"])
+def test_the_emptiest_unit_goes_even_without_routing(scene, case):
+    namespace = scene.served()
+    namespace.pin_each(requests_inflight=5)
+    pods = start(namespace, KINDS[case]("llm"), 4)
+    for emptiest in (pods[1], pods[2]):
+        namespace.pin(emptiest, requests_inflight=1)
+    edit(namespace, minReplicas=2)
+    assert wait_for_engines(namespace, 2) == [pods[0], pods[3]]
+
+
+@together
+def test_when_load_returns_in_mid_drain_the_unit_is_put_back(scene):
+    namespace = scene.served()
+    start_a_drain_that_cannot_end(namespace)
+    wait_until(lambda: status(namespace, "llm")["units"][1]["message"], "draining, with 1 in flight")
+    assert verdict(namespace, "llm", "ScalingLimited") == ("True", "Draining")
+
+    namespace.pin_each(requests_inflight=9)
+    wait_until(lambda: (labelled(namespace), marks(namespace)), (["llm-0", "llm-1"], []))
+    assert wait_until(lambda: events(namespace, "DrainCancelled")) == ["No longer draining llm-1"]
+    assert status(namespace, "llm")["history"] == []
+
+
+@together
+def test_a_drain_ends_at_its_timeout(scene):
+    namespace = scene.served()
+    start_a_drain_that_cannot_end(namespace, drain={"timeout": "4s"})
+    wait_for_engines(namespace, 1)
+    assert wait_until(lambda: events(namespace, "DrainTimedOut")) == ["llm-1 goes after 4s with 1 in flight"]
+
+
+@together.each(["deleted", "paused", "routing-off", "restarted"])
+def test_an_autoscaler_that_stops_in_mid_drain_strands_nothing(scene, case):
+    namespace = scene.namespace() if case == "restarted" else scene.served()
+    if case == "restarted":
+        controller = scene.start_controller(environment={"UNITSCALE_NAMESPACES": namespace.name})
+    start_a_drain_that_cannot_end(namespace)
+    if case == "deleted":
+        namespace.delete("UnitAutoscaler", "llm")
+    elif case == "restarted":
+        controller.kill()
+        edit(namespace, minReplicas=2)
+        assert labelled(namespace) == ["llm-0"]
+        scene.start_controller(environment={"UNITSCALE_NAMESPACES": namespace.name})
+    else:
+        edit(namespace, **({"paused": True} if case == "paused" else {"routing": None, "minReplicas": 2}))
+    wait_until(lambda: (labelled(namespace), marks(namespace)), (["llm-0", "llm-1"], []))
+
+
+@together
+def test_the_label_skips_workers_loading_and_hung_units_and_survives_an_outage_of_all_scrapes(scene):
+    namespace = scene.served()
+    pods = start(namespace, leader_worker_set("llm"), 3, routing={})
+    assert pods == ["llm-0", "llm-1", "llm-2"]
+    namespace.set_fault("llm-0-1", "loading")
+    wait_until(lambda: labelled(namespace), ["llm-1", "llm-2"])
+    namespace.set_fault("llm-0-1", "")
+    namespace.set_fault("llm-1", "hang")
+    wait_until(lambda: labelled(namespace), ["llm-0", "llm-2"])
+
+    namespace.set_fault("llm-0", "error")
+    namespace.set_fault("llm-2", "error")
+    wait_until(lambda: status(namespace, "llm")["servingUnits"], 0)
+    assert_stays(lambda: labelled(namespace), ["llm-0", "llm-2"], 4)
+
+
+@together
+def test_a_label_that_the_workload_selects_by_is_refused_and_an_unknown_kind_is_not_drained(scene):
+    namespace = scene.served()
+    workload = deployment("llm", replicas=2) | {"kind": "ReplicaSet"}
+    namespace.apply(workload, quick_autoscaler(workload, routing={"label": "app"}))
+    wait_until(lambda: verdict(namespace, "llm", "Ready"), ("False", "RoutingLabelInUse"))
+    assert message(namespace, "llm", "Ready").startswith("spec.routing.label: app cannot be used")
+    assert len(namespace.find("Pod", "app=llm")) == 2
+
+    edit(namespace, routing={"label": LABEL})
+    wait_until(lambda: verdict(namespace, "llm", SAFE), ("False", "DrainUnsupported"))
+    wait_for_engines(namespace, 1)
+    assert "draining is not supported" in wait_until(lambda: events(namespace, "ScaledDown"))[0]
+
+
+@together
+def test_a_hung_unit_is_replaced_and_is_then_the_one_to_go(scene):
+    namespace = scene.served()
+    hung, *healthy = start(namespace, deployment("llm"), 3, startTimeout="8s")
+    namespace.set_fault(hung, "refuse")
+    wait_until(lambda: events(namespace, "EngineNotAnswering"))
+    wait_until(lambda: [change["toUnits"] for change in status(namespace, "llm")["history"]], [4, 3])
+    survivors = wait_for_engines(namespace, 3)
+    assert hung not in survivors
+    assert set(healthy) < set(survivors)
+
+
+@together.each(["device", "image-pull"])
+def test_replacements_that_get_stuck_too_do_not_run_to_the_maximum(scene, case):
+    namespace = scene.served()
+    start(namespace, deployment("llm"), 1, maxReplicas=20)
+    namespace.set_fault_of_new_pods(case)
+    namespace.pin_total(requests_inflight=30)
+    # Another node may have a working device. Another pod would pull the same image.
+    units = 5 if case == "device" else 3
+    wait_until(
+        lambda: [unit["state"] for unit in status(namespace, "llm")["units"]].count("stuck"), units - 1
+    )
+    assert_stays(lambda: namespace.replicas("Deployment", "llm"), units, 4)
+
+
+@together
+def test_a_group_that_is_made_anew_after_every_crash_is_stuck(scene):
+    namespace = scene.served()
+    start(namespace, leader_worker_set("llm"), 1, maxReplicas=2)
+    namespace.set_fault_of_new_pods("crash")
+    edit(namespace, minReplicas=2)
+    assert "llm-1" in wait_until(lambda: events(namespace, "CrashLoop"))[0]
+    namespace.set_fault_of_new_pods("")
+    wait_until(lambda: status(namespace, "llm")["servingUnits"], 2)
+
+
+@together
+def test_a_rollouts_dip_causes_no_lasting_growth_and_nothing_is_drained_during_it(scene):
+    namespace = scene.served()
+    namespace.pin_total(requests_inflight=28)
+    start(namespace, leader_worker_set("llm"), 3)
+    edit(namespace, minReplicas=1)
+    namespace.set_start_seconds(600)
+    change = {"leaderTemplate": {"metadata": {"annotations": {"new": "1"}}}}
+    namespace.patch(LWS, "llm", {"spec": {"leaderWorkerTemplate": change}})
+    wait_until(lambda: status(namespace, "llm")["servingUnits"], 2)
+    # The last reading of the unit that went may count beside its successors' for a moment.
+    time.sleep(5)
+    wait_until(lambda: namespace.replicas(LWS, "llm"), 3)
+    assert_stays(lambda: namespace.replicas(LWS, "llm"), 3, 4)
+
+    edit(namespace, **DRAINED)
+    wait_until(lambda: labelled(namespace), ["llm-0", "llm-1"])
+    namespace.pin_total(requests_inflight=1)
+    wait_until(lambda: "during a rollout" in status(namespace, "llm")["reason"])
+    assert (namespace.replicas(LWS, "llm"), labelled(namespace)) == (3, ["llm-0", "llm-1"])
+    namespace.set_start_seconds(0.2)
+    wait_until(lambda: namespace.replicas(LWS, "llm"), 1)
+
+
+@together
+def test_other_writers_are_named_and_at_most_one_acts(scene):
+    namespace = scene.served()
+    workload = deployment("llm")
+    namespace.pin_total(requests_inflight=30)
+    namespace.apply(workload, quick_autoscaler(workload))
+    wait_until(lambda: status(namespace, "llm")["servingUnits"], 3)
+    namespace.scale("Deployment", "llm", 1)
+    wait_until(lambda: verdict(namespace, "llm", "Contested"), ("True", "WritesUndone"))
+    assert "from 3 back to 1" in wait_until(lambda: events(namespace, "WritesUndone"))[0]
+
+    newer = quick_autoscaler(workload, minReplicas=6) | {"metadata": {"name": "newer"}}
+    namespace.apply(newer)
+    wait_until(lambda: message(namespace, "newer", "Ready").startswith("UnitAutoscaler/llm scales"))
+    wait_until(lambda: namespace.replicas("Deployment", "llm"), 3)
+    hpa = {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "hpa"}}
+    namespace.apply(hpa | {"spec": {"scaleTargetRef": newer["spec"]["scaleTargetRef"], "maxReplicas": 9}})
+    wait_until(lambda: message(namespace, "llm", "Ready").startswith("HorizontalPodAutoscaler/hpa scales"))
+    namespace.delete("UnitAutoscaler", "llm")
+    assert_stays(lambda: namespace.replicas("Deployment", "llm"), 3, 3)
+
+    namespace.delete("HorizontalPodAutoscaler", "hpa")
+    wait_until(lambda: namespace.replicas("Deployment", "llm"), 6)
