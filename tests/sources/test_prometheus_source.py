@@ -223,7 +223,9 @@ def test_an_export_is_corrected_and_serves_as_a_trace_and_as_a_series(prometheus
     monkeypatch.setattr("autoscaler.sources.history._STEPS_A_QUERY", 2)
     server, path = Prometheus(prometheus.url), tmp_path / "history.csv"
     deadline = time.monotonic() + 60
-    while len(server.query('vllm:prompt_tokens_total{pod=~"mixed.*"} offset 9s')) < 2:
+    # On a busy machine a scrape can time out, so wait for a stretch in which none did.
+    whole = 'min_over_time(up{pod=~"mixed.*"}[7s]) == 1 and up offset 7s == 1'
+    while len(server.query(whole)) < 2:
         assert time.monotonic() < deadline
         time.sleep(0.2)
     words = "-n", "llm", "--workload", "mixed", "--since", "6s", "--step", "2s", "-o", path, "--json"
