@@ -3,16 +3,26 @@
 from collections import deque
 from collections.abc import Iterable, Mapping
 
-from algorithms.observation import Observation, Unit, UnitState, is_reading
+from algorithms.observation import (
+    LEAVING,
+    SERVING,
+    SILENT,
+    STARTING,
+    STUCK,
+    Observation,
+    Unit,
+    UnitState,
+    is_reading,
+)
 
 DEFAULT_START_TIMEOUT_SECONDS = 1800.0
 STALL_SECONDS = 180.0
 _STARTS_REMEMBERED = 5
 
 _OVERDUE_REASONS = {
-    UnitState.STARTING: "StartTimeout",
-    UnitState.SILENT: "EngineNotAnswering",
-    UnitState.SERVING: "Stalled",
+    STARTING: "StartTimeout",
+    SILENT: "EngineNotAnswering",
+    SERVING: "Stalled",
 }
 
 
@@ -39,15 +49,15 @@ class UnitHealth:
         troubled_before, self._troubled_since = self._troubled_since, {}
         reviewed = []
         for unit in observation.units:
-            if _is_troubled(unit) and (unit.state is UnitState.STARTING or not blind):
+            if _is_troubled(unit) and (unit.state is STARTING or not blind):
                 state, since = troubled_before.get(unit.name, (None, now))
                 if state is not unit.state:
                     since = now - unit.age_seconds if unit.name in self._first_starts else now
                 self._troubled_since[unit.name] = unit.state, since
-                limit_seconds = STALL_SECONDS if unit.state is UnitState.SERVING else timeout_seconds
+                limit_seconds = STALL_SECONDS if unit.state is SERVING else timeout_seconds
                 if now - since >= limit_seconds:
                     reason = _OVERDUE_REASONS[unit.state]
-                    unit = unit._replace(state=UnitState.STUCK, reason=reason, replaceable=True)
+                    unit = unit._replace(state=STUCK, reason=reason, replaceable=True)
             reviewed.append(unit)
         return tuple(reviewed)
 
@@ -57,16 +67,16 @@ class UnitHealth:
         for unit in units:
             known.add(unit.name)
             is_first_start = unit.name in self._first_starts
-            if unit.state is UnitState.SERVING:
+            if unit.state is SERVING:
                 if is_first_start and is_reading(unit.age_seconds):
                     self.start_durations_seconds.append(unit.age_seconds)
-            elif unit.state is UnitState.STARTING:
+            elif unit.state is STARTING:
                 # One that was there before we looked may be restarting, unless it is still young.
                 if is_first_start or (unit.name not in self._known and self._is_young(unit)):
                     first_starts.add(unit.name)
-            elif unit.state is UnitState.SILENT and is_first_start:
+            elif unit.state is SILENT and is_first_start:
                 first_starts.add(unit.name)
-            elif unit.state is UnitState.LEAVING:
+            elif unit.state is LEAVING:
                 known.discard(unit.name)  # Its name may be used again.
         self._first_starts, self._known = first_starts, known
 
@@ -75,9 +85,9 @@ class UnitHealth:
 
 
 def _is_troubled(unit: Unit) -> bool:
-    if unit.state is UnitState.SERVING:
+    if unit.state is SERVING:
         return unit.counts_each_step and _makes_no_progress(unit.signals)
-    return unit.state is UnitState.STARTING or unit.state is UnitState.SILENT
+    return unit.state is STARTING or unit.state is SILENT
 
 
 def _makes_no_progress(signals: Mapping[str, float]) -> bool:

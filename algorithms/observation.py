@@ -21,6 +21,11 @@ class UnitState(StrEnum):
     LEAVING = "leaving"
 
 
+# Looking a member up on its enum is slow before Python 3.12, and each tick does so for every unit.
+SERVING, STARTING, SILENT, STUCK, LEAVING = UnitState
+READY_STATES = (SERVING, SILENT)
+
+
 class Unit(NamedTuple):
     """One replica of a model, however many pods that takes."""
 
@@ -128,7 +133,7 @@ class Observation(NamedTuple):
 
     @property
     def serving_units(self) -> int:
-        return self.units_in(UnitState.SERVING)
+        return self.units_in(SERVING)
 
     @property
     def ready_units(self) -> int:
@@ -138,11 +143,8 @@ class Observation(NamedTuple):
     @property
     def working_units(self) -> int:
         """The supply: what was asked for, less what is stuck. Recommend this to change nothing."""
-        kept = [unit.state for unit in self.units if unit.state is not UnitState.LEAVING]
-        return self.requested_units - kept[: self.requested_units].count(UnitState.STUCK)
-
-
-READY_STATES = (UnitState.SERVING, UnitState.SILENT)
+        kept = [unit.state for unit in self.units if unit.state is not LEAVING]
+        return self.requested_units - kept[: self.requested_units].count(STUCK)
 
 
 def is_reading(value: float) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from algorithms.decision import Decision, Rule
 from algorithms.health import DEFAULT_START_TIMEOUT_SECONDS, UnitHealth
 from algorithms.inputs.quantities import format_duration
-from algorithms.observation import READY_STATES, Observation, Slo, UnitState, is_reading
+from algorithms.observation import READY_STATES, SILENT, STUCK, Observation, Slo, is_reading
 from algorithms.policy import PolicyLike, Recommendation
 from algorithms.schedules import Bounds, scheduled_bounds
 from algorithms.settings import ScalingSettings
@@ -67,13 +67,14 @@ class Scaler:
 
     def decide(self, observation: Observation) -> Decision:
         """Rules later in this function take precedence over earlier ones."""
-        unread_units, blindness = self._gaps_in(observation)
+        unread, blindness = self._gaps_in(observation)
         observation = self._completed(observation, blind=bool(blindness))
         bounds = self._bounds(observation)
         recommended_units, draft = self._ask_policy(observation)
         policy_error = draft.reason if draft.rule is Rule.POLICY_FAILED else ""
         awake = self._apply_scale_to_zero(draft, observation)
-        self._hold_for_unread_and_starting(draft, observation, unread_units)
+        self._hold_for_unread_units(draft, observation, unread)
+        self._hold_starting_units(draft, observation)
         self._turn_need_into_count(draft, observation, bounds)
         self._hold_without_evidence(draft, observation, blindness)
         self._apply_bounds(draft, observation, bounds)
@@ -84,18 +85,18 @@ class Scaler:
             observation, *counts, draft.rule, draft.reason, bounds, awake, blindness, policy_error
         )
 
-    def _gaps_in(self, observation: Observation) -> tuple[int, str]:
-        """How many Ready units could not be read and, if too little is known to shrink, why."""
+    def _gaps_in(self, observation: Observation) -> tuple[set[str], str]:
+        """Which Ready units could not be read and, if too little is known to shrink, why."""
         ready = [unit for unit in observation.units if unit.state in READY_STATES]
-        unread = {unit.name for unit in ready if unit.state is UnitState.SILENT}
+        unread = {unit.name for unit in ready if unit.state is SILENT}
         for key in self._targets:
             lacking = [unit.name for unit in ready if not is_reading(unit.signals.get(key, math.nan))]
             if len(lacking) < len(ready):  # Otherwise it is a figure for the whole fleet, or missing.
                 unread.update(lacking)
         if unread and 2 * len(unread) >= len(ready):
-            return len(unread), f"{len(unread)} of {len(ready)} Ready units are unreadable"
+            return unread, f"{len(unread)} of {len(ready)} Ready units are unreadable"
         missing = [key for key in self._targets if key not in observation.totals]
-        return len(unread), f"{', '.join(missing)} is missing" if missing else ""
+        return unread, f"{', '.join(missing)} is missing" if missing else ""
 
     def _completed(self, observation: Observation, blind: bool) -> Observation:
         settings = self.settings
@@ -150,26 +151,25 @@ class Scaler:
         draft.at_least(int(observation.pipeline_awake), Rule.WAKE, "another stage of the pipeline has work")
         return awake
 
-    def _hold_for_unread_and_starting(
-        self, draft: _Draft, observation: Observation, unread_units: int
-    ) -> None:
-        # The policy saw unread units as idle, which is right for growing. For shrinking each counts as
-        # on target, for as long as those low totals stay in the policy's window.
-        unread_units = int(
-            self._recently_unread.add(observation.time_seconds, unread_units, self._window_seconds)
-        )
-        working_units = observation.working_units
-        if draft.units >= working_units:
+    def _hold_for_unread_units(self, draft: _Draft, observation: Observation, unread: set[str]) -> None:
+        """The policy saw them as idle, which is right for growing. For shrinking each counts as on
+        target, for as long as those low totals stay in the policy's window."""
+        if unread:
+            unread = unread - {unit.name for unit in observation.units if unit.state is STUCK}
+        lately = int(self._recently_unread.add(observation.time_seconds, len(unread), self._window_seconds))
+        if lately:
+            why = f"{lately} unread lately, taken to be on target"
+            draft.at_least(min(observation.working_units, draft.units + lately), Rule.SILENT_UNITS, why)
+
+    def _hold_starting_units(self, draft: _Draft, observation: Observation) -> None:
+        """A policy's rate limits rest on the Ready units, and could cancel those that are on their way."""
+        if not self.policy.reads_targets or draft.units >= observation.requested_units:
             return
-        why = f"{unread_units} unread lately, taken to be on target"
-        draft.at_least(min(working_units, draft.units + unread_units), Rule.SILENT_UNITS, why)
-        if observation.ready_units < working_units and self.policy.reads_targets:
-            totals = observation.totals
-            demand_units = max(
-                math.ceil(totals.get(key, 0) / target) for key, target in self._targets.items()
-            )
+        working_units, totals = observation.working_units, observation.totals
+        if observation.ready_units < working_units:
+            demand = max(math.ceil(totals.get(key, 0) / target) for key, target in self._targets.items())
             why = "the demand that asked for the starting units still stands"
-            draft.at_least(min(working_units, demand_units), Rule.STARTING_UNITS, why)
+            draft.at_least(min(working_units, demand), Rule.STARTING_UNITS, why)
 
     def _turn_need_into_count(self, draft: _Draft, observation: Observation, bounds: Bounds) -> None:
         draft.at_least(bounds.min_units, Rule.MIN_REPLICAS, _bound_name("minimum", bounds))

@@ -2,22 +2,24 @@
 
 import math
 
-from algorithms.observation import READY_STATES, Observation, UnitState
+from algorithms.observation import LEAVING, READY_STATES, SERVING, STARTING, STUCK, Observation
 
 
 def count_holding(observation: Observation, needed_units: int) -> int:
     """The smallest count whose survivors hold the units needed."""
-    kept = [unit for unit in observation.units if unit.state is not UnitState.LEAVING]
+    if all(unit.state is SERVING for unit in observation.units):
+        return needed_units
+    kept = [unit for unit in observation.units if unit.state is not LEAVING]
     # Units beyond the requested count are a rollout's surge. Those short of it are yet to be created.
     kept = kept[: observation.requested_units]
-    states = [unit.state for unit in kept] + [UnitState.STARTING] * (observation.requested_units - len(kept))
-    working_at = [count for count, state in enumerate(states, 1) if state is not UnitState.STUCK]
+    states = [unit.state for unit in kept] + [STARTING] * (observation.requested_units - len(kept))
+    working_at = [count for count, state in enumerate(states, 1) if state is not STUCK]
     # A unit that serves is never traded for one that is only starting.
     ready_at = [count for count, state in enumerate(states, 1) if state in READY_STATES]
     count = max([0, *working_at[:needed_units], *ready_at[:needed_units]])
     if needed_units <= len(working_at):
         return count
-    replaceable = sum(unit.state is UnitState.STUCK and unit.replaceable for unit in kept)
+    replaceable = sum(unit.state is STUCK and unit.replaceable for unit in kept)
     return max(count, needed_units + min(replaceable, _most_replacements(needed_units)))
 
 

@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from algorithms import InputError
+from algorithms import InputError, Signal
 from algorithms.inputs.errors import suggest
 from algorithms.inputs.quantities import format_duration
 from autoscaler.cluster import JsonObject, Kind
@@ -17,6 +17,17 @@ from autoscaler.resource import API_VERSION, KIND, PLURAL
 
 _STALE_STATUS_SECONDS = 300
 _STATE_STYLES = {"serving": "green", "starting": "cyan", "silent": "yellow", "stuck": "red", "leaving": "dim"}
+_SIGNAL_LABELS = {
+    "requests_running": "running",
+    "requests_waiting": "waiting",
+    "kv_cache_usage": "of KV cache",
+    "request_rate": "requests/s",
+    "prompt_token_rate": "tokens/s in",
+    "generation_token_rate": "tokens/s out",
+    "preemption_rate": "preemptions/s",
+    "gpu_utilization": "GPU use",
+    "sm_active": "SM active",
+}
 # These are true when there is something to say. All others are true when all is well.
 _NEGATIVE_CONDITIONS = ("ScalingLimited", "Contested")
 _HARMLESS_REASONS = ("NoReadyUnits", "NotReady", "InCharge")
@@ -68,7 +79,7 @@ def explanation(resource: JsonObject, problems: Sequence[str], now_unix_seconds:
     if status and status.get("observedGeneration") != resource["metadata"]["generation"]:
         parts.append(Text("The latest edit has not been taken up yet.", "yellow"))
     if status.get("units"):
-        parts += ["", _table(("UNIT", "STATE", "AGE", "READING"), map(_unit_row, status["units"]))]
+        parts += ["", _table(("UNIT", "STATE", "AGE", "DETAIL"), map(_unit_row, status["units"]))]
     if status.get("history"):
         changes = [
             (
@@ -108,12 +119,9 @@ def _summary(status: JsonObject) -> Iterator[tuple[str, str]]:
 def _unit_row(unit: JsonObject) -> tuple[str | Text, ...]:
     state = unit["state"] + (f" ({unit['reason']})" if "reason" in unit else "")
     signals = unit.get("signals", {})
-    shown = [
-        f"{key} {value:g}"
-        for key, value in signals.items()
-        if key != "requests_inflight" or len(signals) == 1
-    ]
-    detail = "; ".join(filter(None, (unit.get("message"), ", ".join(shown))))
+    shown = [f"{signals[key]:.4g} {label}" for key, label in _SIGNAL_LABELS.items() if key in signals]
+    shown += [f"{key} {value:.4g}" for key, value in signals.items() if key not in list(Signal)]
+    detail = unit.get("message") or ", ".join(shown)
     return unit["name"], Text(state, _STATE_STYLES.get(unit["state"], "")), unit["age"], detail
 
 

@@ -3,9 +3,10 @@
 import json
 import math
 import os
+import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import IO, TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -33,8 +34,24 @@ def console(*, stderr: bool = False) -> "Console":
     """Markup is off, so that users' text stays text. Piped output is plain and not wrapped."""
     from rich.console import Console
 
-    piped = not (sys.stderr if stderr else sys.stdout).isatty()
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=400 if piped else None)
+    stream = sys.stderr if stderr else sys.stdout
+    if stream.isatty():
+        return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    plain = cast("IO[str]", _WithoutPadding(stream))
+    return Console(file=plain, markup=False, emoji=False, highlight=False, width=400)
+
+
+class _WithoutPadding:
+    """Drops the spaces with which rich fills each row of a table."""
+
+    def __init__(self, stream: "IO[str]") -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        return self._stream.write(re.sub(r" +\n", "\n", text))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 def warn(message: str) -> None:

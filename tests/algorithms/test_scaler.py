@@ -87,6 +87,13 @@ def test_a_silent_unit_counts_as_on_target_when_shrinking():
     assert fleet.last.rule is Rule.SILENT_UNITS
 
 
+def test_a_silent_unit_that_has_become_stuck_no_longer_holds_another_one():
+    fleet = quick_fleet(8, startTimeout="60s")
+    fleet.replicas[0].state = UnitState.SILENT
+    fleet.run(200, 25)
+    assert (fleet.count, fleet.last.observation.working_units) == (4, 3)
+
+
 def test_the_low_totals_of_a_silent_spell_do_not_shrink_the_fleet_after_it():
     fleet = Fleet(settings(parameters={"scaleDownDelay": 0}), 8)
     fleet.run(200, 80)
