@@ -14,6 +14,7 @@ from autoscaler.check.targets import FileTarget
 from autoscaler.engines import base as figures
 from autoscaler.engines.registry import ENGINES
 from autoscaler.manifest_files import Manifest
+from autoscaler.workloads.dynamo import DYNAMO_GRAPH
 from autoscaler.workloads.dynamo_graph import components_of
 from autoscaler.workloads.registry import WORKLOADS
 
@@ -188,8 +189,12 @@ def rivalries(autoscalers: Sequence[FileAutoscaler], manifests: Sequence[Manifes
     for autoscaler in (each for each in autoscalers if not each.spec.paused):
         ours, manifest = autoscaler.spec.scale_target_ref, autoscaler.manifest
         part = (autoscaler.fleet and autoscaler.fleet.part) or ours.part
+        owner = ours.kind, ours.name
+        if autoscaler.targets and autoscaler.targets[0].kind == DYNAMO_GRAPH.kind:  # Perhaps by its adapter.
+            component = autoscaler.targets[0]
+            owner, part = (component.kind, component.name), component.layout.part
         for other, title, named, other_part in claims:
-            same_count = named == (ours.kind, ours.name) and (
+            same_count = named in (owner, (ours.kind, ours.name)) and (
                 None in (part, other_part) or part == other_part
             )
             if same_count and may_share(namespace_of(manifest), namespace_of(other)):
@@ -198,4 +203,4 @@ def rivalries(autoscalers: Sequence[FileAutoscaler], manifests: Sequence[Manifes
                     "Remove one, or set paused: true to compare them",
                     manifest.source,
                 )
-        claims.append((manifest, autoscaler.title, (ours.kind, ours.name), part))
+        claims.append((manifest, autoscaler.title, owner, part))

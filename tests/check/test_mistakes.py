@@ -63,6 +63,9 @@ def multi_step(version):
 
 
 HPA = workload("HorizontalPodAutoscaler", {"scaleTargetRef": {"kind": "Deployment", "name": "llm"}}, "old")
+WORKER = {"resources": {"limits": {"gpu": "1"}}, "scalingAdapter": {"enabled": True}}
+GRAPH = workload("DynamoGraphDeployment", {"services": {"Worker": WORKER}})
+ADAPTER = workload("DynamoGraphDeploymentScalingAdapter", {}, "llm-worker")
 FOUR_GPU_REPLICA = "engine_kwargs: {tensor_parallel_size: 4}"
 
 MISTAKES = {
@@ -95,6 +98,10 @@ MISTAKES = {
     "error: .*HorizontalPodAutoscaler old scales Deployment/llm too": [*scaled(), HPA],
     "error: .*UnitAutoscaler scaler scales": [*scaled(), autoscaler(deployment(), name="second")],
     "warning: .*did you mean 'Deployment/llm'": [deployment(), autoscaler(workload("Deployment", {}, "lmm"))],
+    "error: .*scaler scales DynamoGraphDeploymentScalingAdapter/llm-worker too": [
+        *scaled(GRAPH),
+        autoscaler(ADAPTER, name="second"),
+    ],
     "error: .*would add no engine": [autoscaler(workload("RayCluster", {}))],
     "error: .*did you mean Deployment": [deployment() | {"kind": "DEPLOYMENT"}],
     "warning: .*is in the API group leaderworkerset.x-k8s.io": [deployment() | {"kind": "LeaderWorkerSet"}],
