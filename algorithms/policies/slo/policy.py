@@ -1,18 +1,43 @@
-"""Sizes the fleet for the work that arrives, with a margin that follows the misses."""
+"""Sizes the fleet for the work that will be arriving once a new unit could serve."""
 
 import math
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
 
 from pydantic import Field
 
 from algorithms.inputs.quantities import Duration, format_duration
-from algorithms.observation import Observation
+from algorithms.observation import Observation, Slo, UnitState
+from algorithms.policies.slo.budget import Budget, Pricing
+from algorithms.policies.slo.learned import Learned
+from algorithms.policies.slo.misses import MissCurve
+from algorithms.policies.slo.plan import Plan
 from algorithms.policies.slo.samples import Sample, Sampler, missing_signals
 from algorithms.policy import Parameters, Policy, Recommendation
 from algorithms.windows import PeakWindow
 
+_LONGEST_SAMPLE_SECONDS = 10.0
+_SAMPLES_A_HORIZON = 6
+_SAMPLES_A_LESSON = 3
+_SAMPLES_A_PLAN = 12
+_EAGER_SAMPLES = 24
+_SHORTEST_SMOOTHING_SECONDS = 25.0
+_LONGEST_SMOOTHING_SECONDS = 120.0
+_SMOOTHING_REQUESTS = 200.0
+_SURGE = 1.5
+_BACKLOG_SECONDS = 3.0
+_HOLD_HORIZONS = 1.0
+_DRAIN_HORIZONS = 1.0
+_LONGEST_HOLD_FOR_CUTS_HORIZONS = 8.0
+_LONGEST_HOLD_FOR_CUTS_SECONDS = 900.0
+_HISTORY_SECONDS = 7200.0
+_LEAST_UNITS = 0.02
+_LEAST_RATE = 1e-3
+
 
 class SloParameters(Parameters):
-    cold_start_seconds: Duration = Field(300.0, gt=0, le=86400)
+    cold_start_seconds: Duration = Field(300.0, ge=0.1, le=86400)
     """How long a unit is taken to need to start, until a start has been measured."""
 
 
@@ -22,38 +47,170 @@ class SloPolicy(Policy):
 
     def __init__(self, parameters: SloParameters | None = None) -> None:
         super().__init__(parameters)
+        self._learned = Learned()
         self._sampler = Sampler()
-        self._recent = Sample()
+        self._recent, self._history = Sample(), Sample()
+        self._samples = 0
+        self._since_lesson_seconds = self._since_plan_seconds = 0.0
+        self._horizon_seconds = self.parameters.cold_start_seconds
+        self._plan: Plan | None = None
         self._peak = PeakWindow()
-        self._capacity_rps: float | None = None
-        self._latest = Recommendation.cannot_tell("the first sample is not complete")
+        self._overload = 0.0
+        self._busy_seconds = -math.inf
+        self._latest = Recommendation.cannot_tell("still taking its first sample")
+
+    @property
+    def window_seconds(self) -> float:
+        return min(_LONGEST_SMOOTHING_SECONDS, self._horizon_seconds)
 
     def scale_down_delay_seconds(self, observation: Observation) -> float:
-        return observation.cold_start_seconds or self.parameters.cold_start_seconds
+        return self._horizon_seconds
+
+    def snapshot(self) -> dict[str, Any] | None:
+        return self._learned.to_json() if self._learned.costs else None
+
+    def restore(self, snapshot: Mapping[str, Any]) -> None:
+        self._learned = Learned.from_json(snapshot)
 
     def recommend(self, observation: Observation) -> Recommendation:
-        slo = observation.slo
+        slo = _own_part(observation)
         if slo is None:
-            return Recommendation.cannot_tell("there is no SLO")
+            return Recommendation.cannot_tell(
+                f"spec.slo has no limit that a {observation.role} stage answers for"
+            )
         if missing := missing_signals(observation, slo):
             return Recommendation.cannot_tell(f"no reading of {', '.join(missing)}")
-        sample = self._sampler.add(observation, slo, 10.0)
-        if sample is None or not sample.unit_seconds:
-            return self._latest
-        recent = self._recent
-        recent.blend(sample, 30.0)
-        served_rps = recent.first_tokens / recent.unit_seconds
-        if recent.misses > 5 * (1 - slo.attainment) * recent.first_tokens:
-            self._capacity_rps = max(0.85 * served_rps, 1e-6)
-        elif served_rps > 0:
-            self._capacity_rps = max(self._capacity_rps or 1.3 * served_rps, served_rps) * 1.0005
-        horizon_seconds = self.scale_down_delay_seconds(observation)
-        rate = recent.arrivals / recent.seconds
-        demand = self._peak.add(observation.time_seconds, rate, horizon_seconds)
-        capacity = self._capacity_rps or 1.0
-        self._latest = Recommendation(
-            math.ceil(1.25 * demand / capacity),
-            f"demand {demand:.3g} req/s, capacity {capacity:.3g} req/s a unit, "
-            f"horizon {format_duration(round(horizon_seconds))}, margin 25%",
-        )
+        cold_start_seconds = observation.cold_start_seconds or self.parameters.cold_start_seconds
+        self._horizon_seconds = max(cold_start_seconds, 3 * observation.interval_seconds)
+        self._learned.engine.batch_limit.watch(observation.units)
+        sample_seconds = min(_LONGEST_SAMPLE_SECONDS, self._horizon_seconds / _SAMPLES_A_HORIZON)
+        if sample := self._sampler.add(observation, slo, sample_seconds):
+            self._start_over_if_changed(observation, slo)
+            self._latest = self._decide(observation, slo, sample)
         return self._latest
+
+    def _start_over_if_changed(self, observation: Observation, slo: Slo) -> None:
+        learned = self._learned
+        if learned.limits not in (None, slo[:2]):
+            learned.curve, learned.budget, learned.pricing = MissCurve(), Budget(), Pricing()
+        learned.limits = slo[:2]
+        revisions = [unit.revision for unit in observation.units if unit.state is UnitState.SERVING]
+        if 2 * revisions.count(learned.revision) < len(revisions):
+            revision, units = Counter(revisions).most_common(1)[0]
+            if 2 * units > len(revisions):
+                if learned.revision and revision:
+                    learned.forget_engine()
+                    self._recent, self._samples = Sample(), 0
+                learned.revision = revision
+
+    def _decide(self, observation: Observation, slo: Slo, sample: Sample) -> Recommendation:
+        learned, recent, now = self._learned, self._recent, observation.time_seconds
+        waiting, serving_units = observation.totals["requests_waiting"], sample.unit_seconds / sample.seconds
+        backlog = waiting > max(serving_units, _BACKLOG_SECONDS * sample.first_tokens / sample.seconds)
+        self._take_in(sample, slo, backlog)
+        if sample.arrivals or sample.running_seconds or waiting:
+            self._busy_seconds = now
+        if now - self._busy_seconds > self._horizon_seconds + self.window_seconds:
+            return Recommendation(0, "no requests")
+        replan = self._learn_engine(observation, slo, backlog)
+        if learned.costs is None:
+            return Recommendation.cannot_tell("too little work has been seen to tell what a unit can carry")
+
+        full_units = max(learned.costs.full_units(recent, slo.tpot_seconds), _LEAST_UNITS)
+        work, rate = full_units * learned.full_load, max(recent.request_rate, _LEAST_RATE)
+        # A backlog's misses are put down to the load that built it, not to the fleet that clears it.
+        self._overload = max(work / serving_units, self._overload if backlog else 0.0)
+        learned.curve.add(self._overload, sample.first_tokens, sample.misses)
+        forecast = learned.forecast.add(work, sample.seconds, self._horizon_seconds)
+        if replan or self._plan is None:
+            seconds, self._since_plan_seconds = self._since_plan_seconds, 0.0
+            granted, horizon_seconds = 1 - slo.attainment, self._horizon_seconds
+            self._plan = Plan.of(
+                learned, granted, horizon_seconds, seconds=seconds, rate=rate, units=full_units
+            )
+
+        plan, request_seconds = self._plan, full_units / rate
+        held_units = (
+            self._peak.add(now, forecast, self._hold_seconds(plan, request_seconds)) / learned.full_load
+        )
+        units = plan.units_for(held_units, observation.working_units)
+        margin = held_units / full_units * plan.capacity / plan.load - 1
+        reason = (
+            f"demand {rate:.3g} req/s, capacity {plan.capacity / request_seconds:.3g} req/s a unit, "
+            f"horizon {format_duration(round(self._horizon_seconds))}, margin {margin:.0%}, "
+            f"{learned.budget.spent(1 - slo.attainment):.0%} of the miss budget spent"
+        )
+        if backlog:
+            draining_units = self._units_to_drain(observation, full_units, waiting * request_seconds)
+            if draining_units > units:
+                units, reason = draining_units, f"{reason}; {waiting:.0f} waiting requests to drain"
+        return Recommendation(units, self._hopelessness(plan) + reason)
+
+    def _take_in(self, sample: Sample, slo: Slo, backlog: bool) -> None:
+        """Smooth over enough requests to be steady, and over as long as one of them lasts."""
+        recent = self._recent
+        smoothing_seconds = max(
+            _SHORTEST_SMOOTHING_SECONDS,
+            _SMOOTHING_REQUESTS / max(recent.request_rate, _LEAST_RATE),
+            recent.running_seconds / max(recent.first_tokens, 1.0),
+        )
+        if backlog and sample.request_rate > _SURGE * recent.request_rate:
+            smoothing_seconds = sample.seconds
+        recent.blend(sample, min(smoothing_seconds, self.window_seconds))
+        self._history.blend(sample, _HISTORY_SECONDS)
+        misses = sample.misses + sample.cut_requests
+        self._learned.budget.spend(sample.seconds, sample.first_tokens, misses, 1 - slo.attainment)
+        self._since_lesson_seconds += sample.seconds
+        self._since_plan_seconds += sample.seconds
+
+    def _learn_engine(self, observation: Observation, slo: Slo, backlog: bool) -> bool:
+        """Returns whether a new plan is due: at every sample at first, and more often in trouble."""
+        learned = self._learned
+        self._samples += 1
+        eager = self._samples <= _EAGER_SAMPLES or learned.costs is None
+        if not eager and self._samples % _SAMPLES_A_LESSON:
+            return False
+        learned.engine.learn(self._recent, min(self._since_lesson_seconds, self.window_seconds))
+        self._since_lesson_seconds = 0.0
+        if not (eager or backlog) and self._samples % _SAMPLES_A_PLAN:
+            return False
+        if costs := learned.engine.costs(writes_replies=observation.role not in ("encode", "prefill")):
+            learned.revise_costs(costs, self._recent, slo.tpot_seconds)
+        return True
+
+    def _hold_seconds(self, plan: Plan, request_seconds: float) -> float:
+        """Keep an unneeded unit for as long as it would cost to remove it and start it again."""
+        cuts_a_removal = self._history.cut_requests / (self._history.removals + 0.5)
+        return _HOLD_HORIZONS * self._horizon_seconds + min(
+            cuts_a_removal * plan.price * request_seconds,
+            _LONGEST_HOLD_FOR_CUTS_HORIZONS * self._horizon_seconds,
+            _LONGEST_HOLD_FOR_CUTS_SECONDS,
+        )
+
+    def _units_to_drain(self, observation: Observation, full_units: float, queued_seconds: float) -> int:
+        """Enough for the arrivals, and for the queue as it will be when new units can serve."""
+        shortfall_units = full_units - observation.ready_units
+        if shortfall_units < 0 or observation.ready_units >= observation.working_units:
+            queued_seconds = max(0.0, queued_seconds + shortfall_units * self._horizon_seconds)
+        units = math.ceil(full_units + queued_seconds / (_DRAIN_HORIZONS * self._horizon_seconds))
+        return max(units, observation.working_units)
+
+    def _hopelessness(self, plan: Plan) -> str:
+        if plan.unavoidable is None:
+            return ""
+        limit = "ttft" if self._history.late_requests >= self._history.slow_requests else "tpot"
+        return (
+            f"the SLO cannot be met at any size: about {plan.unavoidable:.1%} of requests "
+            f"miss {limit} however light the load; "
+        )
+
+
+def _own_part(observation: Observation) -> Slo | None:
+    """In a pipeline, decode answers for TPOT and the stages before it for TTFT, on half the budget each."""
+    slo, role = observation.slo, observation.role
+    if slo is None or role is None:
+        return slo
+    ttft_seconds, tpot_seconds = (None, slo.tpot_seconds) if role == "decode" else (slo.ttft_seconds, None)
+    if ttft_seconds is None and tpot_seconds is None:
+        return None
+    return Slo(ttft_seconds, tpot_seconds, (1 + slo.attainment) / 2)

@@ -5,9 +5,14 @@ from dataclasses import dataclass
 
 from algorithms.histogram import Histogram
 from algorithms.observation import Observation, Slo, UnitState, is_reading
+from algorithms.policies.slo.histograms import Tail, slow_share, sound
+
+_NEEDED_SIGNALS = ("request_rate", "requests_running", "requests_waiting")
+_LONGEST_TICK_INTERVALS = 5
+_OUTPUT_MEMORY_SAMPLES = 30
 
 
-@dataclass(slots=True)
+@dataclass
 class Sample:
     """What the fleet did in `seconds`. Gauges are integrals over that time, so that samples add up."""
 
@@ -23,26 +28,33 @@ class Sample:
     generated_tokens: float = 0.0
     gaps: float = 0.0
     gap_seconds: float = 0.0
-    late_first_tokens: float = 0.0
+    late_requests: float = 0.0
+    """Over the TTFT limit."""
     slow_requests: float = 0.0
+    """Over the TPOT limit."""
     cut_requests: float = 0.0
+    """Still running when their unit was removed. No histogram ever shows them."""
+    removals: float = 0.0
 
     def blend(self, newer: "Sample", memory_seconds: float) -> None:
         """Add a newer sample, and let what is here fade."""
-        kept = math.exp(-newer.seconds / memory_seconds)
-        for name in self.__slots__:
-            setattr(self, name, getattr(self, name) * kept + getattr(newer, name))
+        kept, own = math.exp(-newer.seconds / memory_seconds), vars(self)
+        for name, amount in vars(newer).items():
+            own[name] = own[name] * kept + amount
+
+    @property
+    def request_rate(self) -> float:
+        return self.arrivals / self.seconds if self.seconds else 0.0
 
     @property
     def misses(self) -> float:
         """Requests over either limit, with the two taken as independent."""
-        late, slow = self.late_first_tokens, self.slow_requests
+        late, slow = self.late_requests, self.slow_requests
         return late + slow - late * slow / max(self.first_tokens, late, slow, 1e-9)
 
 
 def missing_signals(observation: Observation, slo: Slo) -> list[str]:
-    needed = ("request_rate", "requests_running", "requests_waiting")
-    missing = [name for name in needed if name not in observation.totals]
+    missing = [name for name in _NEEDED_SIGNALS if name not in observation.totals]
     if slo.ttft_seconds and observation.ttft is None:
         missing.append("the ttft histogram")
     if slo.tpot_seconds and observation.tpot is None and observation.request_tpot is None:
@@ -53,58 +65,89 @@ def missing_signals(observation: Observation, slo: Slo) -> list[str]:
 class Sampler:
     def __init__(self) -> None:
         self._sample = Sample()
-        self._time_seconds: float | None = None
-        self._inflight: float | None = None
-        self._leaving: dict[str, float] = {}
+        self._time_seconds = -math.inf
+        self._inflight = self._front_door = 0.0
+        self._leaving: dict[str, tuple[float, float]] = {}
+        self._late, self._slow = Tail(), Tail()
+        # For engines that time tokens and not requests.
+        self._gaps: list[Histogram] = []
+        self._replies = Sample()
 
     def add(self, observation: Observation, slo: Slo, sample_seconds: float) -> Sample | None:
         """Returns the sample that this tick completes, if it does."""
-        now, totals, sample = observation.time_seconds, observation.totals, self._sample
-        seconds = observation.interval_seconds if self._time_seconds is None else now - self._time_seconds
-        seconds = min(seconds, 3 * observation.interval_seconds)
-        self._time_seconds = now
-        if seconds <= 0:
+        now, interval_seconds = observation.time_seconds, observation.interval_seconds
+        seconds, self._time_seconds = now - self._time_seconds, now
+        if seconds < 1e-3:
             return None
-        leaving = {}
+        follows_on = seconds <= _LONGEST_TICK_INTERVALS * interval_seconds
+        seconds = seconds if follows_on else interval_seconds
+        self._add_units(observation, seconds)
+        arrivals = self._add_requests(observation, seconds, follows_on)
+        self._add_tokens(observation, slo, seconds, arrivals)
+        sample = self._sample
+        if sample.seconds < sample_seconds - interval_seconds / 2:
+            return None
+        if slo.tpot_seconds and self._gaps and (gaps := Histogram.merged(self._gaps)):
+            self._replies.blend(sample, _OUTPUT_MEMORY_SAMPLES * sample.seconds)
+            output_tokens = self._replies.gaps / max(self._replies.first_tokens, 1.0)
+            sample.slow_requests += sample.first_tokens * slow_share(gaps, slo.tpot_seconds, output_tokens)
+        self._sample, self._gaps = Sample(), []
+        return sample
+
+    def _add_units(self, observation: Observation, seconds: float) -> None:
+        sample, leaving = self._sample, {}
+        reporting = busy = 0
         for unit in observation.units:
             running = unit.signals.get("requests_running", -1.0)
             if not is_reading(running):
                 continue
             if unit.state is UnitState.LEAVING:
-                leaving[unit.name] = running
+                # As large a share is taken to outlast the next tick as outlasted the last.
+                before, _ = self._leaving.get(unit.name, (math.inf, 0.0))
+                leaving[unit.name] = running, running * min(1.0, running / max(before, 1.0))
             elif "request_rate" in unit.signals:
-                sample.unit_seconds += seconds
-                sample.busy_seconds += seconds * (running > 0)
-        sample.cut_requests += sum(count for name, count in self._leaving.items() if name not in leaving)
+                reporting += 1
+                busy += running > 0
+        if not reporting:  # The totals are known for the whole fleet only.
+            reporting = max(observation.serving_units, 1)
+            busy = min(reporting, math.ceil(observation.totals["requests_running"]))
+        sample.unit_seconds += reporting * seconds
+        sample.busy_seconds += busy * seconds
+        for name, (_, survivors) in self._leaving.items():
+            if name not in leaving:
+                sample.cut_requests += survivors
+                sample.removals += 1
         self._leaving = leaving
 
-        arrivals = totals["request_rate"] * seconds
+    def _add_requests(self, observation: Observation, seconds: float, follows_on: bool) -> float:
+        sample, totals = self._sample, observation.totals
         inflight = totals["requests_running"] + totals["requests_waiting"]
+        front_door = observation.front_door_waiting or 0.0
+        if not follows_on:
+            self._inflight, self._front_door = inflight, front_door
+        arrivals = max(0.0, totals["request_rate"] * seconds + front_door - self._front_door)
         sample.seconds += seconds
         sample.arrivals += arrivals
-        sample.finished += arrivals - (0.0 if self._inflight is None else inflight - self._inflight)
-        self._inflight = inflight
+        sample.finished += arrivals - (inflight - self._inflight)
         sample.running_seconds += totals["requests_running"] * seconds
         sample.kv_seconds += totals.get("kv_cache_usage", 0.0) * seconds
-        sample.prompt_tokens += totals.get("prompt_token_rate", 0.0) * seconds
-        sample.generated_tokens += totals.get("generation_token_rate", 0.0) * seconds
-        ttft, tpot = observation.ttft, observation.tpot
-        sample.first_tokens += ttft.samples if ttft else arrivals
-        sample.late_first_tokens += _over(ttft, slo.ttft_seconds)
-        if tpot:
-            sample.gaps += tpot.samples
-            sample.gap_seconds += tpot.sum_seconds
-        if observation.request_tpot:
-            sample.slow_requests += _over(observation.request_tpot, slo.tpot_seconds)
-        elif tpot and slo.tpot_seconds and (tpot.mean_seconds or 0) > slo.tpot_seconds:
-            sample.slow_requests += arrivals
-        if sample.seconds < sample_seconds - observation.interval_seconds / 2:
-            return None
-        self._sample = Sample()
-        return sample
+        self._inflight, self._front_door = inflight, front_door
+        return arrivals
 
-
-def _over(histogram: Histogram | None, limit_seconds: float | None) -> float:
-    if histogram is None or limit_seconds is None:
-        return 0.0
-    return max(0.0, histogram.samples - histogram.samples_within(limit_seconds))
+    def _add_tokens(self, observation: Observation, slo: Slo, seconds: float, arrivals: float) -> None:
+        sample, totals = self._sample, observation.totals
+        ttft, tpot = sound(observation.ttft), sound(observation.tpot)
+        request_tpot = sound(observation.request_tpot)
+        first_tokens = ttft.samples if ttft else arrivals
+        sample.first_tokens += first_tokens
+        sample.late_requests += self._late.over(ttft, slo.ttft_seconds)
+        sample.slow_requests += self._slow.over(request_tpot, slo.tpot_seconds)
+        # Without token counters, every request counts as the same work.
+        prompt_rate, generation_rate = totals.get("prompt_token_rate"), totals.get("generation_token_rate")
+        sample.prompt_tokens += first_tokens if prompt_rate is None else prompt_rate * seconds
+        sample.generated_tokens += first_tokens if generation_rate is None else generation_rate * seconds
+        if gaps := tpot or request_tpot:
+            sample.gaps += gaps.samples
+            sample.gap_seconds += gaps.sum_seconds
+        if tpot and not request_tpot:
+            self._gaps.append(tpot)

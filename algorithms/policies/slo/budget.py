@@ -1,0 +1,116 @@
+"""The miss budget, and the price of a miss at which it comes out even.
+
+Aiming for the same share of misses at every hour wastes GPUs in the hours when misses are hard to
+avoid. So a miss has one price in GPU time, and the fleet is sized for the least cost at that price.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import Field
+
+from algorithms.policies.slo.fitting import Amount
+from algorithms.policies.slo.misses import LOADS
+
+_MEMORY_SECONDS = 2 * 86_400.0
+_LONGEST_DEBT_SECONDS = 86_400.0
+_SETTLING_SECONDS = 8_000.0
+_RESERVE_SHARE = 0.04
+_RESERVE_HORIZONS = 0.06
+_LARGEST_RESERVE = 0.3
+_OPENING_PACE = 0.9
+_SLOWEST_PACE = 0.3
+_FASTEST_PACE = 6.0
+
+# At a price of 1, the whole budget is worth as much as the GPUs that the work would just fill.
+_LOWEST_PRICE = 0.025
+_HIGHEST_PRICE = 5.0
+_PRICE_COUNT = 12
+_PRICE_MEMORY_SECONDS = 14_400.0
+_UNITS = tuple(1 / load for load in LOADS)
+_FULL_PLACE = LOADS.index(1.0)
+
+
+@dataclass
+class Budget:
+    seconds: Amount = 0.0
+    requests: Amount = 0.0
+    misses: Amount = 0.0
+
+    def spend(self, seconds: float, requests: float, misses: float, granted: float) -> None:
+        kept = math.exp(-seconds / _MEMORY_SECONDS)
+        self.seconds = self.seconds * kept + seconds
+        self.requests = self.requests * kept + requests
+        # One outage must not be paid for all week.
+        most_misses = granted * self.requests * (1 + _LONGEST_DEBT_SECONDS / self.seconds)
+        self.misses = min(self.misses * kept + misses, most_misses)
+
+    def spent(self, granted: float) -> float:
+        """As a share of the budget so far. Above 1 when it is overdrawn."""
+        return self.misses / (granted * self.requests) if self.requests >= 1 else 0.0
+
+    def allowed(self, granted: float, horizon_seconds: float) -> float:
+        """The share of misses to plan for now. A reserve is kept for the surge that no margin covers."""
+        reserve_seconds = min(_RESERVE_HORIZONS * horizon_seconds / granted, _LARGEST_RESERVE * self.seconds)
+        surplus_seconds = (1 - self.spent(granted) - _RESERVE_SHARE) * self.seconds - reserve_seconds
+        pace = _OPENING_PACE * math.exp(min(surplus_seconds / _SETTLING_SECONDS, 10.0))
+        return granted * min(max(pace, _SLOWEST_PACE), _FASTEST_PACE)
+
+
+@dataclass
+class Pricing:
+    """Follows a ladder of prices, to know the misses that each would have led to lately."""
+
+    requests: Amount = 0.0
+    work_seconds: Amount = 0.0
+    misses: Annotated[list[Amount], Field(min_length=_PRICE_COUNT, max_length=_PRICE_COUNT)] = field(
+        default_factory=lambda: [0.0] * _PRICE_COUNT
+    )
+
+    def price(
+        self,
+        expected: list[float],
+        granted: float,
+        allowed: float,
+        *,
+        seconds: float,
+        rate: float,
+        units: float,
+    ) -> float:
+        """What a miss is worth, in multiples of the work of one of the present requests.
+
+        For the last `seconds`, requests have come at this `rate` and would have filled so many `units`.
+        """
+        kept = math.exp(-seconds / _PRICE_MEMORY_SECONDS)
+        self.requests = self.requests * kept + rate * seconds
+        self.work_seconds = self.work_seconds * kept + units * seconds
+        usual_work = self.work_seconds / self.requests * rate / units
+        # Beside many misses that nothing can help, a few more are not worth a fortune.
+        lowest = _LOWEST_PRICE * usual_work / max(granted, expected[0] / 3)
+        rung = math.pow(_HIGHEST_PRICE / _LOWEST_PRICE, 1 / (_PRICE_COUNT - 1))
+        place = _FULL_PLACE
+        for index, misses in enumerate(self.misses):
+            place = _best_place(expected, lowest * rung**index, place)
+            self.misses[index] = misses * kept + expected[place] * rate * seconds
+        return lowest * math.pow(rung, self._rungs_to(allowed * self.requests))
+
+    def _rungs_to(self, most_misses: float) -> float:
+        for index, misses in enumerate(self.misses):
+            if misses <= most_misses:
+                return index - (most_misses - misses) / (self.misses[index - 1] - misses) if index else 0.0
+        return _PRICE_COUNT - 1
+
+
+def best_load(shares: list[float], price: float) -> float:
+    """The load with the least cost in units and misses together."""
+    return LOADS[_best_place(shares, price, _FULL_PLACE)]
+
+
+def _best_place(shares: list[float], price: float, place: int) -> int:
+    best, least = place, math.inf
+    while place >= 0 and _UNITS[place] + price * shares[0] < least:
+        if (cost := _UNITS[place] + price * shares[place]) < least:
+            best, least = place, cost
+        place -= 1
+    return best

@@ -1,0 +1,145 @@
+"""The share of requests that miss the SLO at each load per unit.
+
+It is fitted as a sum of powers of the load. The power 0 is what no size can help, such as a prompt
+that is too long by itself. Low powers are requests in each other's way, and high ones are queues.
+Where a unit is full, every request misses.
+"""
+
+import math
+from dataclasses import dataclass, field
+from operator import mul
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
+
+from algorithms.policies.slo.fitting import Amount, solve_non_negative
+
+_STEP = 0.03
+LOADS = tuple(math.exp(_STEP * index) for index in range(-70, 4))
+"""As shares of a full unit."""
+
+_POWERS = (0, 1, 3, 7, 16)
+_TERMS = tuple(tuple(load**power for power in _POWERS) for load in LOADS)
+# Beliefs before the data, each a mean and a deviation. For the low powers they are parts of the
+# misses seen, and for the high ones shares of the requests at full load.
+_LOW_PRIORS = ((0.15, 0.3), (0.35, 0.5), (0.35, 0.5))
+_HIGH_PRIORS = ((0.02, 0.1), (0.1, 0.3))
+# Misses come in runs, so this many are worth one independent observation.
+_RUN_LENGTH = 8.0
+_MEMORY_SECONDS = 5400.0
+_CLIFF_FOOT = 0.94
+_BOLDEST_RISE = 2.0
+_BOLDEST_FALL = 0.7
+
+
+class Shares(NamedTuple):
+    by_load: list[float]
+    """At each of LOADS."""
+    unavoidable: float
+
+
+class _Point(NamedTuple):
+    load: float
+    requests: float
+    misses: float
+
+
+@dataclass
+class MissCurve:
+    bins: dict[Annotated[int, Field(ge=-9999, le=9999)], tuple[Amount, Amount]] = field(default_factory=dict)
+    """The requests and the misses by the logarithm of the load, in the caller's own measure of work."""
+
+    def add(self, load: float, requests: float, misses: float) -> None:
+        index = round(math.log(load) / _STEP)
+        requests_before, misses_before = self.bins.get(index, (0.0, 0.0))
+        self.bins[index] = requests_before + requests, misses_before + misses
+
+    def fade(self, seconds: float) -> None:
+        kept = math.exp(-seconds / _MEMORY_SECONDS)
+        self.bins = {
+            index: (requests * kept, misses * kept)
+            for index, (requests, misses) in sorted(self.bins.items())
+            if requests > 0.2
+        }
+
+    def shares(self, full_load: float) -> Shares:
+        """What to expect of a load that stays put."""
+        points = [
+            _Point(math.exp(_STEP * index) / full_load, *seen)
+            for index, seen in self.bins.items()
+            if seen[0] > 0.1
+        ]
+        # Overload says nothing about lighter loads.
+        lighter = [point for point in points if point.load < _CLIFF_FOOT]
+        weights = _fit(lighter)
+        by_load = [min(1.0, sum(map(mul, weights, terms))) for terms in _TERMS]
+        # Neither the fit nor the engine model is trusted far beyond the loads that have been seen.
+        least = share_at(by_load, _BOLDEST_FALL * _light_load(lighter))
+        full = min(1.0, max(_BOLDEST_RISE * max((point.load for point in points), default=1.0), 2 * LOADS[0]))
+        by_load = [
+            max(share, least) + _cliff(load / full) for load, share in zip(LOADS, by_load, strict=True)
+        ]
+        return Shares(by_load, min(weights[0], 1.0))
+
+
+def _fit(points: list[_Point]) -> list[float]:
+    """The likeliest weight of each power, by least squares with priors."""
+    requests = sum(point.requests for point in points)
+    if not requests:
+        return [0.0] * len(_LOW_PRIORS) + [mean for mean, _ in _HIGH_PRIORS]
+    columns = [[point.load**power for point in points] for power in _POWERS]
+    counts = [point.requests for point in points]
+    seen_share = (sum(point.misses for point in points) + 0.1) / (requests + 10)
+    sizes = [
+        seen_share * requests / max(sum(map(mul, column, counts)), 1e-3 * requests) for column in columns
+    ]
+    priors = [(mean * size, spread * size) for (mean, spread), size in zip(_LOW_PRIORS, sizes, strict=False)]
+    priors += _HIGH_PRIORS
+    believed = [mean for mean, _ in priors]
+    # A share varies in proportion to itself, so the heavy loads must not drown out the light ones.
+    precisions = [
+        count / (_RUN_LENGTH * sum(map(mul, believed, terms)))
+        for count, terms in zip(counts, zip(*columns, strict=True), strict=True)
+    ]
+    shares = [min(point.misses / point.requests, 2.0) for point in points]
+    weighted = [list(map(mul, column, precisions)) for column in columns]
+    matrix = [[sum(map(mul, row, column)) for column in columns] for row in weighted]
+    right = [sum(map(mul, row, shares)) for row in weighted]
+    for index, (mean, deviation) in enumerate(priors):
+        matrix[index][index] += 1 / deviation**2
+        right[index] += mean / deviation**2
+    return solve_non_negative(matrix, right)
+
+
+def _light_load(points: list[_Point]) -> float:
+    """The load that a tenth of the requests came under."""
+    left = sum(point.requests for point in points) / 10
+    for point in sorted(points):
+        left -= point.requests
+        if left <= 0:
+            return point.load
+    return LOADS[0]
+
+
+def _cliff(load: float) -> float:
+    return 0.0 if load < _CLIFF_FOOT else min((load - _CLIFF_FOOT) / (1 - _CLIFF_FOOT), 1.0) ** 2
+
+
+def blurred(shares: list[float], error: float) -> list[float]:
+    """The shares to expect when the load will be off by an error with exponential tails."""
+    kept = math.exp(-_STEP / max(error, 1e-3))
+    from_above, carried = [], shares[-1]
+    for share in reversed(shares):
+        carried = share + (carried - share) * kept
+        from_above.append(carried)
+    expected, carried = [], shares[0]
+    for share, above in zip(shares, reversed(from_above), strict=True):
+        expected.append((above + kept * carried) / (1 + kept))
+        carried = share + (carried - share) * kept
+    return expected
+
+
+def share_at(shares: list[float], load: float) -> float:
+    place = min(math.log(max(load / LOADS[0], 1.0)) / _STEP, len(LOADS) - 1.001)
+    below = int(place)
+    return shares[below] + (shares[below + 1] - shares[below]) * (place - below)
