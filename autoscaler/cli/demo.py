@@ -49,7 +49,7 @@ def demo(
         raise InputError(f"--duration: must be from 10s to 1h, not {duration}")
     load = generated_day() if trace is None else open_trace(trace)
     for note in load.notes:
-        warn(note)
+        warn(note.partition("; set it with")[0])  # The flags for that are `simulate`'s.
     profile = load_profile(DEFAULT_PROFILE)
     plan = make_plan(load, play_seconds, profile)
     out = console(stderr=as_json)

@@ -66,7 +66,9 @@ class Plan:
 
 
 def generated_day() -> Trace:
-    return open_trace("daily:rate=0.2,peak=2", input_tokens=800, output_tokens=200)
+    """From one night's low to the next."""
+    days = open_trace("daily:rate=0.1,peak=2,duration=27h", input_tokens=800, output_tokens=200)
+    return days.between(3 * 3600)
 
 
 def make_plan(trace: Trace, play_seconds: float, profile: EngineProfile) -> Plan:
