@@ -18,9 +18,9 @@ from simulator.tuning.space import Space
 from simulator.workers import local_workers
 
 TRACES = (
-    "daily:rate=3,peak=30,period=2h,duration=2h",
-    "spike:rate=10,peak=35,at=40m,length=15m,duration=2h",
-    "ramp:rate=2,peak=40,duration=2h",
+    "daily:rate=2,peak=20,period=1h,duration=1h",
+    "spike:rate=6,peak=20,at=20m,length=10m,duration=1h",
+    "ramp:rate=2,peak=25,duration=1h",
 )
 OPTIONS = {"profile": "llama-70b", "cold_start_seconds": 120}
 

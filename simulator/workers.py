@@ -3,7 +3,9 @@
 import multiprocessing
 import os
 import signal
+import socket
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
@@ -50,6 +52,14 @@ def _inherit(function: Callable[[Any], Any]) -> None:
     global _inherited
     _inherited = function
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    """A worker whose parent was killed would otherwise wait for work for ever."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _call_inherited(argument: Any) -> Any:
@@ -93,8 +103,6 @@ def ray_workers(function: Callable[[Any], Any], address: str) -> Iterator[Mapper
 
 def _require_listener(address: str) -> None:
     """Ray itself would retry a wrong address for minutes."""
-    import socket
-
     host, _, port = address.rpartition("//")[2].rpartition(":")
     if host and port.isdigit():
         try:

@@ -56,7 +56,7 @@ def compare(
     from algorithms.policies.registry import BUILT_IN
     from autoscaler.cli import simulation_inputs as inputs
     from autoscaler.cli import simulation_output as output
-    from simulator import Workload, comparison, load_profile
+    from simulator import Workload, comparison
     from simulator.policy_files import load_policy_file
     from simulator.report import render_report, wording
 
@@ -85,7 +85,7 @@ def compare(
         given, [path for path, _ in loaded], [each for each in variants if each is not given[0]]
     )
 
-    unit = load_profile(profile) if profile else load_profile()
+    unit = inputs.chosen_profile(profile)
     candidates: dict[str, Workload | int] = {
         label: Workload(subject.spec, unit, subject.policy_class, fleet.initial_units)
         for label, subject in entrants.items()

@@ -54,7 +54,7 @@ def simulate(
     from algorithms import InputError
     from autoscaler.cli import simulation_inputs as inputs
     from autoscaler.cli import simulation_output as output
-    from simulator import Conditions, Service, Workload, load_profile, simulate_together
+    from simulator import Conditions, Service, Workload, simulate_together
     from simulator.comparison import Run
     from simulator.policy_files import load_policy_file
     from simulator.report import render_report, wording
@@ -70,10 +70,7 @@ def simulate(
     policy = load_policy_file(policy_file) if policy_file else None
     subjects = inputs.load_subjects(file, name, [policy] if policy else []) if file else []
     models = _models(inputs.with_policy_file(subjects, policy)) or {f"A fixed fleet of {replicas}": []}
-    profiles = [
-        load_profile(each) if each else load_profile()
-        for each in _one_each(profile, len(models), "--profile")
-    ]
+    profiles = [inputs.chosen_profile(each) for each in _one_each(profile, len(models), "--profile")]
     conditions = Conditions(**inputs.conditions(fleet))
     services: list[Service] = []
     slos = []

@@ -16,7 +16,7 @@ from autoscaler.resource import AutoscalerSpec, UnitAutoscaler
 from simulator.comparison import stated_slo
 from simulator.conditions import Fault, ScrapeOutage, UnitDeath
 from simulator.policy_files import PolicyFile
-from simulator.profiles import EngineProfile
+from simulator.profiles import DEFAULT_PROFILE, EngineProfile, load_profile
 from simulator.traces import Trace, open_trace
 from simulator.traces.options import DEFAULT_TOKENS
 
@@ -170,6 +170,12 @@ def conditions(flags: FleetFlags) -> dict[str, Any]:
         "router": flags.router,
         "faults": faults,
     }
+
+
+def chosen_profile(name: str | None) -> EngineProfile:
+    if name is None:
+        note(f"No --profile was given, so a unit is {DEFAULT_PROFILE}, whatever the workload serves.")
+    return load_profile(name or DEFAULT_PROFILE)
 
 
 def load_trace(

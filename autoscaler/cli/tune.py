@@ -76,7 +76,7 @@ def tune(
     from autoscaler.cli import simulation_inputs as inputs
     from autoscaler.cli import simulation_output as output
     from autoscaler.resource import AutoscalerSpec
-    from simulator import load_profile, tuning
+    from simulator import comparison, tuning
     from simulator.policy_files import load_policy_file
     from simulator.report import render_report, wording
 
@@ -92,7 +92,7 @@ def tune(
     slo = inputs.chosen_slo(fleet, [given.spec])
     (subject,) = inputs.with_policy_file([inputs.with_slo(given.unpaused(), slo)], plug_in)
     subject = subject.under(policy) if policy else subject
-    unit, conditions = load_profile(profile) if profile else load_profile(), inputs.conditions(fleet)
+    unit, conditions = inputs.chosen_profile(profile), inputs.conditions(fleet)
     requests = inputs.load_trace(trace, reading, fleet.seed, unit, subject.spec.max_replicas)
     with output.progress("Tuning", also_piped=True) as on_progress:
         outcome = tuning.tune(
@@ -112,6 +112,17 @@ def tune(
             **conditions,
         )
 
+    with output.progress("Sizing a fixed fleet"):
+        (fixed,) = comparison.compare(
+            {},
+            requests,
+            slo=slo,
+            fixed_up_to=subject.spec.max_replicas,
+            profile=unit,
+            seed=fleet.seed,
+            **conditions,
+        ).runs
+
     both = [outcome.given, outcome.tuned]
     output.warn_of(both)
     # One that runs in shadow mode must not start writing because it was tuned.
@@ -120,9 +131,12 @@ def tune(
     )
     tuned, facts = subject.autoscaler._replace(spec=spec), output.facts([unit], fleet)
     manifest = output.manifest_yaml(tuned)
+    if fixed.meets_slo and (fixed.result.gpu_hours < outcome.tuned.result.gpu_hours or not outcome.meets_slo):
+        cost = wording.amount(fixed.result.gpu_hours)
+        facts["Mind"] = f"{fixed.name} meets the SLO for {cost} GPU-hours, which scaling did not beat here"
     lines = [wording.tuning_verdict(outcome), *output.setting_lines(outcome.tuned, requests, facts)]
     lines += [f"  Changed {wording.changes_text(outcome.best.changes)}"] if outcome.best.changes else []
-    lines += ["", *output.table_lines(both), *output.miss_lines(outcome.tuned, requests)]
+    lines += ["", *output.table_lines([*both, fixed]), *output.miss_lines(outcome.tuned, requests)]
     lines += ["", *wording.tuning_details(outcome, requests)]
     lines += (
         []
@@ -139,7 +153,9 @@ def tune(
     if csv:
         write_file(csv, output.series_csv(both))
     if as_json:
-        print_json({"manifest": tuned.manifest(), "yaml": manifest, **outcome.to_json()})
+        print_json(
+            {"manifest": tuned.manifest(), "yaml": manifest, "fixed": fixed.to_json(), **outcome.to_json()}
+        )
     else:
         print(text, end="")
     if not outcome.meets_slo:

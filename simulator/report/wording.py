@@ -155,7 +155,7 @@ def tuning_verdict(tuning: Tuning) -> str:
             f"None of the {len(tuning.trials)} settings tried meets the SLO. The nearest reaches {nearest}."
         )
     if not tuning.meets_slo:
-        return "The best settings meet the SLO where they were searched, and miss it on the part held out."
+        return "The best settings meet the SLO where they were searched, and fail the check on the rest."
     if not tuning.best.changes:
         return (
             "The given settings meet the SLO, "

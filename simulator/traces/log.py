@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from algorithms import InputError
 from simulator.traces.trace import BATCH_REQUESTS, RequestBatch
 
 RECORD = np.dtype([("time", "f8"), ("input", "i4"), ("output", "i4")])
@@ -35,8 +36,13 @@ class RecordFile:
         weakref.finalize(self, _remove, self._path, os.getpid())
 
     def append(self, records: Records) -> None:
-        with Path(self._path).open("ab") as file:
-            file.write(records.tobytes())
+        try:
+            with Path(self._path).open("ab") as file:
+                file.write(records.tobytes())
+        except OSError as error:
+            raise InputError(
+                f"{self._path}: cannot keep the sorted trace there ({error.strerror}); TMPDIR sets the folder"
+            ) from None
         self._length += len(records)
 
     def __len__(self) -> int:

@@ -18,6 +18,8 @@ from simulator.traces.table import open_table
 from simulator.traces.tabular import read_table
 from simulator.traces.trace import Trace
 
+MAX_REQUESTS = 10**10
+
 
 def open_trace(
     source: str | os.PathLike[str],
@@ -58,6 +60,10 @@ def open_trace(
     trace = trace.scaled(rate_scale)
     if (start_seconds, end_seconds) != (0.0, math.inf):
         trace = trace.between(start_seconds, end_seconds)
+    if trace.expected_requests > MAX_REQUESTS:
+        raise InputError(
+            f"{source}: that is over {MAX_REQUESTS:,} requests; see --rate-scale, --start and --end"
+        )
     return trace
 
 

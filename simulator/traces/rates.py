@@ -7,11 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from algorithms import InputError
 from simulator.traces.lengths import Lengths
 from simulator.traces.trace import BATCH_REQUESTS, Floats, RequestBatch
 
-MAX_REQUESTS = 1e12
 #: An interval's rate is interpolated in steps of about this length, and at most this many.
 STEP_SECONDS = 5.0
 MAX_STEPS_PER_INTERVAL = 20
@@ -33,10 +31,6 @@ class RateCurve:
     #: The gaps' standard deviation over their mean: 0 is clockwork, 1 is Poisson.
     burstiness: float = 1.0
     seed: int = 0
-
-    def __post_init__(self) -> None:
-        if not self.requests_so_far[-1] <= MAX_REQUESTS:
-            raise InputError(f"the trace would hold more than {MAX_REQUESTS:,.0f} requests")
 
     def batches(self, start_seconds: float, end_seconds: float) -> Iterator[RequestBatch]:
         total = round(self.requests_so_far[-1])

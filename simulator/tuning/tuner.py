@@ -62,8 +62,8 @@ class Tuning:
 
     @property
     def meets_slo(self) -> bool:
-        """On the searched part and on the held-out one."""
-        return self.found and (self.holdout is None or self.holdout.meets_slo)
+        """On the searched part, on the held-out one, and over the whole trace."""
+        return self.found and self.tuned.meets_slo and (self.holdout is None or self.holdout.meets_slo)
 
     def to_json(self) -> dict[str, Any]:
         return {

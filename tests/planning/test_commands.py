@@ -111,6 +111,12 @@ def test_tune_exits_1_when_nothing_meets_the_slo_and_keeps_a_pause(unitscale, qu
     assert yaml.safe_load(ran.out)["spec"]["paused"] is True
 
 
+def test_tune_says_so_when_a_fixed_fleet_does_better(unitscale, quick, spec):
+    spike = "--trace", "spike:rate=2,peak=12,length=40s,duration=10m"
+    ran = unitscale("tune", "-f", spec, *quick, *spike, "--search", "target=8,16", "--cold-start", "5m")
+    assert re.search(r"a fixed fleet of \d meets the SLO .* which scaling did not beat", ran.out)
+
+
 def test_a_policy_file_runs_in_all_three_commands(unitscale, quick, spec):
     plug_in, own = ("--policy-file", TUTORIAL / "spare.py"), TUTORIAL / "autoscaler.yaml"
     with_one_spare = unitscale("simulate", "-f", spec, *plug_in, *quick, "--json").json

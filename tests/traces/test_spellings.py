@@ -184,6 +184,7 @@ BAD = {
     SPELLINGS["JSON lines"].replace("879,", "879"): "line 3: this is not valid JSON",
     table("when,a,b"): "no column for the time or input tokens or output tokens .* --time-column NAME",
     "t,requests,input_tokens\n0,5,500\n60,5,500": "their mean or their total",
+    "time,rps\n0,1700000000\n600,0.5": "over 10,000,000,000 requests",
     SPARSE: "could be seconds or milliseconds",
     gzip.compress(PLAIN.encode())[:-12]: "damaged or cut short",
     b"PAR1\x15\x04": "Parquet",
