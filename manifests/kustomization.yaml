@@ -10,6 +10,7 @@ resources:
   # - features/steering.yaml
   # - features/ray-service.yaml
   # - features/storm-service.yaml
+  # - features/dynamo-graph.yaml
 images:
   # Build the image from the Dockerfile, push it, and name it here.
   - {name: unitscale, newName: unitscale}

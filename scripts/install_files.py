@@ -17,6 +17,7 @@ _FILES = {
     "manifests/features/steering.yaml": ("features.yaml", "steering"),
     "manifests/features/ray-service.yaml": ("features.yaml", "rayService"),
     "manifests/features/storm-service.yaml": ("features.yaml", "stormService"),
+    "manifests/features/dynamo-graph.yaml": ("features.yaml", "dynamoGraph"),
 }
 
 

@@ -27,6 +27,10 @@ from autoscaler.sources import Sources
 
 log = logging.getLogger(__name__)
 
+_LAST_WRITES_SECONDS = 2.0
+# More than a round of ticks holds at once. At Python's 700, those objects age and bring on full collections.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
+
 
 def run_controller(recording: Path | None) -> None:
     settings = ControllerSettings.from_environment()
@@ -35,6 +39,7 @@ def run_controller(recording: Path | None) -> None:
         log.warning("%s", warning)
     _allow_a_connection_per_engine()
     gc.freeze()  # Modules never become garbage, and walking them would pause every tick in progress.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     with _recorder(recording) as record, suppress(asyncio.CancelledError):
         uvloop.run(_serve(settings, record))
     log.info("stopped")
@@ -46,9 +51,9 @@ async def _serve(settings: ControllerSettings, record: Callable[[str], object] |
     if settings.leader_election:
         lease = settings.name_of_lease(), settings.namespaces_for_lease(), settings.lease_duration
         election = Election(api, *lease)
+        api.writing_seconds_left = election.writing_seconds_left
     health = Health(election, wedged_after_seconds=settings.lease_duration)
     metrics = Metrics(health, api)
-    api.may_write = health.is_leader
     _stop_on_signals(health)
     sources = Sources(
         prometheus_url=settings.prometheus_url,
@@ -70,6 +75,8 @@ async def _serve(settings: ControllerSettings, record: Callable[[str], object] |
         finally:
             health.supervisor = None
             cache.close()
+            if services.background:  # Such as putting a unit that was draining back into service.
+                await asyncio.wait(services.background, timeout=_LAST_WRITES_SECONDS)
 
     async with api, AsyncExitStack() as cleanup:
         cleanup.push_async_callback(sources.close)

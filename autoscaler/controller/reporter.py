@@ -1,8 +1,10 @@
 """Telling people: status, events and log lines, each on a change and never on every tick."""
 
+import asyncio
 import json
 import logging
 import time
+from collections import deque
 from collections.abc import Callable, Hashable, Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -26,6 +28,7 @@ _MINOR_CHANGE_GAP_TICKS = 5
 _RETRY_GAP_SECONDS = 2.0
 _REPEATED_WARNING_GAP_SECONDS = 600.0
 _HISTORY_LENGTH = 5
+_MAX_UNSENT_EVENTS = 20
 _MAX_STATE_CHARACTERS = 16_384
 
 
@@ -43,21 +46,39 @@ class Reporter:
         self._written_seconds = self._failed_seconds = -_HEARTBEAT_SECONDS
         self._troubles: set[tuple[str, str]] = set()
         self._warned_seconds: dict[tuple[str, str], float] = {}
+        self._was_blind = False
+        self._unsent_events: deque[JsonObject] = deque(maxlen=_MAX_UNSENT_EVENTS)
+        self._unsent_status: tuple[JsonObject, tuple[Hashable, Hashable]] | None = None
+        self._sending: asyncio.Task[None] | None = None
 
-    async def report(
-        self, resource: JsonObject, outcome: Outcome, state: Callable[[], Mapping[str, Any]]
-    ) -> None:
+    def report(self, resource: JsonObject, outcome: Outcome, state: Callable[[], Mapping[str, Any]]) -> None:
+        """The writes go on in the background, so that a slow API server delays no tick."""
         conditions = conditions_of(outcome)
         for event in outcome.events:
-            await self.event(*event)
+            self._event(*event)
         if outcome.decision:
             self._attainment.add(outcome.decision.observation)
             if outcome.scaled:
-                await self._announce_scaling(outcome.decision)
-        await self._warn_of_new_troubles(conditions)
+                self._announce_scaling(outcome.decision)
+        self._warn_of_new_troubles(conditions)
         gist = _gist(resource, outcome, conditions)
-        if self._is_due(gist, outcome):
-            await self._write_status(self._status(resource, outcome, conditions, state()), gist)
+        if self._unsent_status or self._is_due(gist, outcome):
+            self._unsent_status = self._status(resource, outcome, conditions, state()), gist
+        if (self._unsent_events or self._unsent_status) and (not self._sending or self._sending.done()):
+            self._sending = asyncio.create_task(self._send())
+
+    def close(self) -> None:
+        if self._sending:
+            self._sending.cancel()
+
+    async def _send(self) -> None:
+        while self._unsent_events or self._unsent_status:
+            async with self._api.turn_to_report:
+                if self._unsent_events:
+                    await self._write_event(self._unsent_events.popleft())
+                elif self._unsent_status:
+                    unsent, self._unsent_status = self._unsent_status, None
+                    await self._write_status(*unsent)
 
     def _is_due(self, gist: tuple[Hashable, Hashable], outcome: Outcome) -> bool:
         now = time.monotonic()
@@ -114,16 +135,18 @@ class Reporter:
             {"op": "test", "path": "/metadata/uid", "value": self._identity["uid"]},
             {"op": "add", "path": "/status", "value": status},
         ]
+        # From now, or a tick that ends meanwhile would have the same status written again.
+        before_seconds = self._written_seconds
+        self._written, self._written_seconds = gist, time.monotonic()
         try:
             await self._api.write("PATCH", path, patch, JSON_PATCH)
         except ApiError as error:
-            is_news = self._failed_seconds <= self._written_seconds and error.status != 404
+            is_news = self._failed_seconds <= before_seconds and error.status != 404
             self._log(logging.WARNING if is_news else logging.DEBUG, f"could not write the status: {error}")
+            self._written, self._written_seconds = (None, None), before_seconds
             self._failed_seconds = time.monotonic()
-        else:
-            self._written, self._written_seconds = gist, time.monotonic()
 
-    async def _announce_scaling(self, decision: Decision) -> None:
+    def _announce_scaling(self, decision: Decision) -> None:
         before, after = decision.observation.requested_units, decision.units
         record = {
             "time": _timestamp(),
@@ -133,10 +156,15 @@ class Reporter:
         }
         self._history = [*self._history, record][-_HISTORY_LENGTH:]
         reason = "ScaledUp" if after > before else "ScaledDown"
-        await self.event("Normal", reason, f"Scaled from {before} to {after}: {decision.reason}")
+        self._event("Normal", reason, f"Scaled from {before} to {after}: {decision.reason}")
 
-    async def _warn_of_new_troubles(self, conditions: list[Condition]) -> None:
+    def _warn_of_new_troubles(self, conditions: list[Condition]) -> None:
         troubles = {(entry.type, entry.reason): entry for entry in conditions if entry.is_trouble}
+        # One tick without readings is no news: a first scrape is often late.
+        blind = [key for key in troubles if key[0] == "MetricsAvailable"]
+        if blind and not self._was_blind:
+            del troubles[blind[0]]
+        self._was_blind = bool(blind)
         now = time.monotonic()
         for key in troubles.keys() - self._troubles:
             if (
@@ -144,10 +172,10 @@ class Reporter:
                 >= _REPEATED_WARNING_GAP_SECONDS
             ):
                 self._warned_seconds[key] = now
-                await self.event("Warning", str(troubles[key].reason), troubles[key].message)
+                self._event("Warning", str(troubles[key].reason), troubles[key].message)
         self._troubles = set(troubles)
 
-    async def event(self, severity: str, reason: str, message: str) -> None:
+    def _event(self, severity: str, reason: str, message: str) -> None:
         """Log it and record it in the cluster. An event that cannot be written is not worth a retry."""
         self._log(logging.WARNING if severity == "Warning" else logging.INFO, message, reason=reason)
         event = {
@@ -161,6 +189,9 @@ class Reporter:
             "lastTimestamp": _timestamp(),
             "count": 1,
         }
+        self._unsent_events.append(event)
+
+    async def _write_event(self, event: JsonObject) -> None:
         try:
             await self._api.write("POST", url_path(_EVENTS, self._identity["namespace"]), event)
         except ApiError as error:

@@ -59,6 +59,7 @@ class Target:
     def close(self) -> None:
         if self._running_tick:
             self._running_tick.cancel()
+        self._reporter.close()
         self._withdraw_claim()
         self._stop_loop()
 
@@ -81,7 +82,7 @@ class Target:
                 if not self.outcome.problem or self.outcome.problem.reason != "InternalError":
                     log.exception("the tick of %s/%s failed", self.namespace, self.name)
             self._note(outcome)
-            await self._reporter.report(resource, outcome, self._snapshot)
+            self._reporter.report(resource, outcome, self._snapshot)
         except asyncio.CancelledError:
             pass  # Deleted, or shutting down. The scheduler would log it as a failure.
         finally:

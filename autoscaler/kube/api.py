@@ -1,5 +1,7 @@
 """Requests to the API server as plain JSON, through the official client's credentials and transport."""
 
+import asyncio
+import math
 import os
 import time
 from collections import Counter
@@ -7,7 +9,8 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import orjson
@@ -24,6 +27,7 @@ SERVICE_ACCOUNT_DIRECTORY = Path("/var/run/secrets/kubernetes.io/serviceaccount"
 
 _TIMEOUT_SECONDS = 5.0
 _CREDENTIAL_RELOAD_GAP_SECONDS = 2.0
+_REPORTS_AT_ONCE = 4
 _FIELD_MANAGER = "unitscale"
 
 
@@ -60,13 +64,18 @@ class Api:
         self._configuration = Configuration()
         self._configuration.connection_pool_maxsize = 0  # Each watch holds a connection.
         self._credentials_loaded_seconds = 0.0
-        self.may_write: Callable[[], bool] = lambda: True
-        """Asked just before each write, so that a leader whose lease has run out writes nothing."""
+        self.writing_seconds_left: Callable[[], float] = lambda: math.inf
+        """No write starts or goes on beyond this, so a leader whose Lease has run out writes nothing."""
+        self.turn_to_report = asyncio.Semaphore(_REPORTS_AT_ONCE)
+        """Held for statuses and events, or a hundred of them would crowd out a count or the Lease."""
         self.requests: Counter[tuple[str, int]] = Counter()
         """By method and status."""
 
     async def __aenter__(self) -> "Api":
         await self._load_credentials()
+        # Left to itself, aiohttp looks for a proxy and reads ~/.netrc at each request, on a thread.
+        self._configuration.client_session_kwargs = {"trust_env": False}
+        self._configuration.proxy = self._configuration.proxy or _proxy_for(self._configuration.host)
         try:
             self._client = ApiClient(self._configuration)
         except OSError as error:
@@ -112,9 +121,11 @@ class Api:
         fenced: bool = True,
     ) -> JsonObject:
         """Only the election itself writes with `fenced=False`."""
-        if fenced and not self.may_write():
+        seconds = min(_TIMEOUT_SECONDS, self.writing_seconds_left()) if fenced else _TIMEOUT_SECONDS
+        if seconds <= 0:
             raise ApiError(0, "not written, since this process is not the leader")
-        query, timeout = {"fieldManager": _FIELD_MANAGER}, aiohttp.ClientTimeout(_TIMEOUT_SECONDS)
+        query = {"fieldManager": _FIELD_MANAGER}
+        timeout = aiohttp.ClientTimeout(seconds, ceil_threshold=math.inf)
         async with self._exchange(method, path, query, timeout, body, content_type) as response:
             return _parsed(await response.read())
 
@@ -164,6 +175,11 @@ class Api:
         if time.monotonic() - self._credentials_loaded_seconds > _CREDENTIAL_RELOAD_GAP_SECONDS:
             with suppress(InputError):
                 await self._load_credentials()
+
+
+def _proxy_for(server: str) -> str | None:
+    scheme, place = urlsplit(server)[:2]
+    return None if proxy_bypass(place) else getproxies().get(scheme)
 
 
 def _parsed(body: bytes) -> JsonObject:

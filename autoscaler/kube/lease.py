@@ -20,7 +20,7 @@ LEASES = Kind("coordination.k8s.io/v1", "leases")
 
 # Shares of the Lease's duration. What is left after the writing share lets a write in flight land.
 _WRITING_SHARE = 2 / 3
-_REQUEST_SHARE = 1 / 3
+_REQUEST_SHARE = 1 / 2
 _RENEWAL_SHARE = 1 / 4
 _POLL_SHARE = 1 / 12
 
@@ -47,11 +47,15 @@ class Election:
         self._api, self._name, self._namespaces = api, name, list(namespaces)
         self._duration_seconds, self._clock = duration_seconds, clock
         self._writes_until_seconds = -math.inf
+        self._was_deposed = self._has_complained = False
         self._seen_version: str | None = None
         self._expires_seconds = -math.inf
 
     def is_leader(self) -> bool:
-        return self._clock() < self._writes_until_seconds
+        return self.writing_seconds_left() > 0
+
+    def writing_seconds_left(self) -> float:
+        return self._writes_until_seconds - self._clock()
 
     async def run(self, lead: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Run `lead` for each term of office, until cancelled. Then hand the Lease over."""
@@ -66,19 +70,21 @@ class Election:
             await self.resign()
 
     async def _serve_term(self, lead: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """A Lease that lapses stops the writes, but only another holder ends the term.
+
+        Starting afresh is a burst of requests, and an API server that is slow would never get over it.
+        """
         log.info("leading, as %s on Lease %s", self.identity, self._place)
+        self._was_deposed = False
         async with asyncio.TaskGroup() as group:
             work = group.create_task(lead())
-            while (left_seconds := self._writes_until_seconds - self._clock()) > 0:
-                pause_seconds = self._duration_seconds * (_POLL_SHARE if self.problem else _RENEWAL_SHARE)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(left_seconds):
-                        await asyncio.sleep(pause_seconds)
-                        # After a freeze, another may have led meanwhile. That takes a new term.
-                        if self.is_leader():
-                            await self.campaign()
+            while not self._was_deposed:
+                is_early = self.writing_seconds_left() > self._duration_seconds * _REQUEST_SHARE
+                pause_share = _RENEWAL_SHARE if is_early and not self.problem else _POLL_SHARE
+                await asyncio.sleep(self._duration_seconds * pause_share)
+                await self.campaign()
             work.cancel()
-        log.warning("no longer leading: Lease %s was not renewed in time", self._place)
+        log.warning("no longer leading: another process has had Lease %s", self._place)
 
     async def campaign(self) -> None:
         """One attempt to take or renew the Lease."""
@@ -91,7 +97,9 @@ class Election:
             if error.status != 409:  # Someone else was quicker, which the next attempt will show.
                 self._note_problem(str(error))
         else:
-            self.problem = None
+            if self._has_complained:
+                log.info("can use Lease %s again", self._place)
+            self.problem, self._has_complained = None, False
 
     async def resign(self) -> None:
         """Stop writing, and let a successor start without waiting for the Lease to run out."""
@@ -155,7 +163,7 @@ class Election:
         spec, version = lease["spec"], lease["metadata"]["resourceVersion"]
         holder = spec.get("holderIdentity") or ""
         if holder != self.identity:
-            self._writes_until_seconds = -math.inf
+            self._writes_until_seconds, self._was_deposed = -math.inf, True
             if holder and holder != self.holder:
                 log.info("standing by, while %s holds Lease %s", holder, self._place)
         self.holder = holder
@@ -164,7 +172,8 @@ class Election:
             self._expires_seconds = self._clock() + spec.get("leaseDurationSeconds", self._duration_seconds)
 
     def _note_problem(self, cause: str) -> None:
-        if self.problem is None or not self.problem.startswith("cannot use"):
+        if not self._has_complained:
+            self._has_complained = True
             log.error("cannot use Lease %s: %s", self._place, cause)
         self.problem = f"cannot use Lease {self._place}: {cause}"
 

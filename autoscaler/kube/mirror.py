@@ -13,7 +13,7 @@ from autoscaler.kube.api import Api, ApiError, url_path
 
 log = logging.getLogger(__name__)
 
-_PAGE_OBJECTS = 250
+_PAGE_OBJECTS = 100
 _LIST_TIMEOUT_SECONDS = 30.0
 _FIRST_PAUSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 4.0

@@ -24,6 +24,8 @@ features:
   rayService: false
   # Patch StormServices, to scale one role.
   stormService: false
+  # Patch DynamoGraphDeployments, to scale a component that has no scaling adapter.
+  dynamoGraph: false
 
 prometheus:
   # Where `source: prometheus` and queries go.

@@ -3,6 +3,7 @@
 import asyncio
 import copy
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -132,6 +133,36 @@ def test_the_lease_goes_in_the_first_namespace_that_can_have_it():
     homeless = server.candidate(("first", "fourth"))
     assert campaign(homeless) == [False]
     assert homeless.problem.startswith("cannot use Lease first/lease: no namespace")
+
+
+@pytest.mark.parametrize(("another_leads_meanwhile", "terms"), [(False, 1), (True, 2)])
+def test_a_lapse_starts_a_new_term_only_if_another_has_led(monkeypatch, another_leads_meanwhile, terms):
+    server, leader, standby = leader_and_standby()
+    started, yield_once = [], asyncio.sleep
+
+    async def lead():
+        started.append(server.now)
+        await asyncio.Event().wait()
+
+    async def pass_time(seconds):
+        server.now += seconds
+        if seconds and started and server.now < 100:  # Frozen, for far longer than the Lease lasts.
+            await standby.campaign()
+            server.now = 100
+            if another_leads_meanwhile:
+                assert (await standby.campaign(), standby.is_leader()) == (None, True)
+                await standby.resign()
+        await yield_once(0)
+
+    async def scenario():
+        running = asyncio.create_task(leader.run(lead))
+        while server.now < 120 and not running.done():
+            await yield_once(0)
+        assert leader.is_leader()
+
+    monkeypatch.setattr(asyncio, "sleep", pass_time)
+    asyncio.run(scenario())
+    assert len(started) == terms
 
 
 @given(st.lists(st.tuples(st.sets(st.integers(0, 2)), st.floats(0, 15), st.booleans()), max_size=25))

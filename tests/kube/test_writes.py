@@ -45,7 +45,7 @@ def scale(tmp_path, monkeypatch):
             }
             (tmp_path / "config").write_text(json.dumps(config))
             async with Api() as api:
-                api.may_write = may_write
+                api.writing_seconds_left = lambda: 60 * may_write()
                 return await write_count(api, WRITE, "here", decided_on=decided_on, count=count)
 
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))

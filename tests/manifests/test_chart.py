@@ -64,6 +64,7 @@ def test_by_default_it_may_write_only_counts_its_status_events_and_its_lease():
         ("steering", {"pods", "rayclusters"}),
         ("rayService", {"rayservices"}),
         ("stormService", {"stormservices"}),
+        ("dynamoGraph", {"dynamographdeployments"}),
     ],
 )
 def test_a_feature_brings_its_own_rights_only(feature, patched):

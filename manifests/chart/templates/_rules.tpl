@@ -47,3 +47,7 @@
 {{- define "unitscale.rules.stormService" }}
 - {apiGroups: [orchestration.aibrix.ai], resources: [stormservices], verbs: [get, patch]}
 {{- end }}
+
+{{- define "unitscale.rules.dynamoGraph" }}
+- {apiGroups: [nvidia.com], resources: [dynamographdeployments], verbs: [get, patch]}
+{{- end }}

@@ -1,4 +1,4 @@
-{{- range $feature := list "routing" "steering" "rayService" "stormService" }}
+{{- range $feature := list "routing" "steering" "rayService" "stormService" "dynamoGraph" }}
 {{- if get $.Values.features $feature }}
 {{- include "unitscale.grant" (dict "root" $ "suffix" (print "-" (kebabcase $feature)) "rules" (print "unitscale.rules." $feature) "namespaces" $.Values.namespaces) }}
 {{- end }}
