@@ -55,6 +55,9 @@ class FullCluster:
     def list(self, kind: Kind, namespace: str, labels: Mapping[str, str] | None = None) -> Sequence[Any]:
         return self._objects.get(kind, [])
 
+    def get(self, kind: Kind, namespace: str, name: str) -> None:
+        return None
+
     async def once_loaded(self, read: Callable[[], Any]) -> Any:
         return read()
 
@@ -74,7 +77,7 @@ class Workload:
         )
         pods = [Pod.from_json(each) for each in services.cache.engines[index::AUTOSCALERS]]
         members = tuple(replica_set_members(pods, time.time(), "pod-template-hash"))
-        shape = UnitShape((PodShape("pod", 1, {"spec": GPU_SPEC}),))
+        shape = UnitShape((PodShape("pod", 1, {"spec": {**GPU_SPEC, "hostname": name}}),))
         self._fleet = Fleet(name, UNITS_EACH, members, ScaleWrite(ObjectRef(PODS, name)), shape=shape)
         self._scaler = Scaler(spec)
         self._share = Share(services, "default", name, spec, lambda: self._fleet)

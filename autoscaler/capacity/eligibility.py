@@ -1,7 +1,7 @@
 """Which nodes a pod may run on, however full they are."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 from autoscaler.cluster import JsonObject
 from autoscaler.workloads.selectors import Selector
@@ -11,8 +11,32 @@ _CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 _BARRING_EFFECTS = ("NoSchedule", "NoExecute")
 
 
-def why_barred(node: JsonObject, pod_spec: Mapping[str, Any]) -> str:
-    """Empty if the pod may run there. The node is as `inventory.NODES` trims it."""
+class Access(NamedTuple):
+    """Nodes by name, as one pod sees them."""
+
+    eligible: frozenset[str]
+    shunned: frozenset[str]
+    """Eligible, but used only when no other will do."""
+    barred: Mapping[str, str]
+    """With the reason."""
+
+
+def access_to(nodes: Iterable[JsonObject], pod_spec: Mapping[str, Any]) -> Access:
+    """The nodes are as `inventory.NODES` trims them."""
+    eligible, shunned, barred = set(), set(), {}
+    for node in nodes:
+        name = node["metadata"]["name"]
+        if why := _why_barred(node, pod_spec):
+            barred[name] = why
+            continue
+        eligible.add(name)
+        if _is_shunned(node, pod_spec):
+            shunned.add(name)
+    return Access(frozenset(eligible), frozenset(shunned), barred)
+
+
+def _why_barred(node: JsonObject, pod_spec: Mapping[str, Any]) -> str:
+    """Empty if the pod may run there."""
     name, labels = node["metadata"]["name"], node["metadata"]["labels"]
     if not _is_selected(name, labels, pod_spec):
         return NOT_SELECTED
@@ -29,8 +53,7 @@ def why_barred(node: JsonObject, pod_spec: Mapping[str, Any]) -> str:
     return ""
 
 
-def is_shunned(node: JsonObject, pod_spec: Mapping[str, Any]) -> bool:
-    """Whether the scheduler would use it only when no other will do."""
+def _is_shunned(node: JsonObject, pod_spec: Mapping[str, Any]) -> bool:
     tolerations = pod_spec.get("tolerations") or ()
     return any(
         taint.get("effect") == "PreferNoSchedule" and not any(_tolerates(each, taint) for each in tolerations)

@@ -10,7 +10,7 @@ import orjson
 
 from autoscaler.capacity import slices
 from autoscaler.capacity.amounts import HOST_PORT, ONE, Amounts, accelerators_in, amounts_of, total_of
-from autoscaler.capacity.eligibility import is_shunned, why_barred
+from autoscaler.capacity.eligibility import Access, access_to
 from autoscaler.capacity.needs import PodNeed, queue_charge, requests_of
 from autoscaler.capacity.slices import VGPU_PREFIX, Assignment, Card, Slices
 from autoscaler.cluster import ClusterView, JsonObject, Kind, Problem
@@ -114,7 +114,7 @@ class NodeRoom(NamedTuple):
 class Inventory:
     """Raises NotLoadedYet. What may not be read is left out, and `unknown` says so."""
 
-    def __init__(self, view: ClusterView) -> None:
+    def __init__(self, view: ClusterView, earlier: "Inventory | None" = None) -> None:
         self.unknown = ""
         try:
             nodes, pods = view.list(NODES, ""), view.list(OCCUPANTS, "")
@@ -124,23 +124,30 @@ class Inventory:
         self.occupants: Mapping[str, Occupant] = {pod["metadata"]["uid"]: pod["occupant"] for pod in pods}
         """By the pod's uid."""
         self._nodes = {node["metadata"]["name"]: node for node in nodes}
-        self._barred: dict[PodNeed, dict[str, str]] = {}
-        self._shunned: dict[PodNeed, set[str]] = {}
+        self._access: dict[bytes, Access] = {}
+        # Pods come and go all the time, and nodes seldom change.
+        self._earlier_access: Mapping[bytes, Access] = (
+            earlier._access if earlier and earlier._nodes == self._nodes else {}
+        )
+        self._nodes_with: dict[tuple[str, int], frozenset[str]] = {}
         on_node = defaultdict(list)
         for occupant in self.occupants.values():
             on_node[occupant.node].append(occupant)
         self.rooms = {name: _room_on(node, on_node[name]) for name, node in self._nodes.items()}
 
-    def barred_for(self, need: PodNeed) -> Mapping[str, str]:
-        """Each node's name, with why the pod may not run there or an empty string."""
-        if need not in self._barred:
-            self._barred[need] = {name: why_barred(node, need.spec) for name, node in self._nodes.items()}
-        return self._barred[need]
+    def access_of(self, need: PodNeed) -> Access:
+        key = need.constraints
+        if key not in self._access:
+            self._access[key] = self._earlier_access.get(key) or access_to(self._nodes.values(), need.spec)
+        return self._access[key]
 
-    def shunned_by(self, need: PodNeed) -> set[str]:
-        if need not in self._shunned:
-            self._shunned[need] = {name for name, node in self._nodes.items() if is_shunned(node, need.spec)}
-        return self._shunned[need]
+    def nodes_with(self, resource: str, amount: int) -> frozenset[str]:
+        """Those with at least so much free. In a shortage they are few, and no other needs a closer look."""
+        if (resource, amount) not in self._nodes_with:
+            self._nodes_with[resource, amount] = frozenset(
+                name for name, room in self.rooms.items() if room.left_of(resource) >= amount
+            )
+        return self._nodes_with[resource, amount]
 
     def created_in(self, namespace: str) -> Amounts:
         pods = self.occupants.values()

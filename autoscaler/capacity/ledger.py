@@ -6,7 +6,8 @@ Nothing here waits, so a count and the grant that follows from it are one step f
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 
-from autoscaler.capacity.inventory import Inventory
+from autoscaler.capacity.ceilings import QUOTAS
+from autoscaler.capacity.inventory import NODES, OCCUPANTS, Inventory
 from autoscaler.capacity.promises import count_placed
 from autoscaler.capacity.recount import Recount
 from autoscaler.capacity.stake import Allotment, Stake
@@ -17,6 +18,7 @@ Key = tuple[str, str]
 
 _INVENTORY_LIFE_SECONDS = 0.5
 _REFUSAL_LIFE_SECONDS = 1.0
+_REPORT_LIFE_SECONDS_A_STAKE = 0.04
 _LONGEST_WAIT_FOR_A_FIRST_TICK_SECONDS = 15.0
 
 
@@ -39,6 +41,7 @@ class Ledger:
         self._awaited_since_seconds: dict[Key, float] = {}
         self._inventory: tuple[float, Inventory] | None = None
         self._last: tuple[float, Recount] | None = None
+        self._last_with_nodes: tuple[float, Recount] | None = None
 
     def enter(self, stake: Stake) -> None:
         """A stake lasts as long as its resource: a workload holds its GPUs while its autoscaler is broken."""
@@ -67,6 +70,18 @@ class Ledger:
             and self._exists(other)
         ]
 
+    def report(self, stake: Stake, now_seconds: float) -> Allotment:
+        """Like `allot`, for one whose unplaced units only need explaining.
+
+        A count takes longer the more autoscalers there are, so they share one for longer.
+        """
+        counted_seconds, last = self._last_with_nodes or (now_seconds, None)
+        if last and now_seconds - counted_seconds < _REPORT_LIFE_SECONDS_A_STAKE * len(self._stakes):
+            if not last.has_counted(stake):
+                raise NotAllHeard
+            return last.allotment(stake)
+        return self.allot(stake, now_seconds, has_unplaced_units=True)
+
     def allot(self, stake: Stake, now_seconds: float, *, has_unplaced_units: bool) -> Allotment:
         """What it may ask for now, which is then held for it. Raises NotLoadedYet or NotAllHeard."""
         # A long shortage would have every autoscaler recount at every tick. A grant is never reused.
@@ -74,6 +89,8 @@ class Ledger:
         if last and now_seconds - counted_seconds < _REFUSAL_LIFE_SECONDS and last.would_refuse_again(stake):
             return last.allotment(stake)
         self._await_first_ticks(now_seconds)
+        if has_unplaced_units or stake.asks_only_for_what_fits:
+            self._require_lists()
         stakes = self._distinct_stakes(stake)
         needs_the_cluster = has_unplaced_units or any(
             each.acts and each.asks_only_for_what_fits and each.wanted_units > each.held_units
@@ -83,9 +100,18 @@ class Ledger:
         recount = Recount(self._view, inventory, stakes, self.budget_gpus)
         allotment = recount.allotment(stake)
         self._last = now_seconds, recount
+        if inventory:
+            self._last_with_nodes = self._last
         if stake.acts:
             stake.granted_units = allotment.allowed_units
         return allotment
+
+    def _require_lists(self) -> None:
+        """A count that stops half-way for a list is wasted, and every autoscaler would try again and again."""
+        quotas = [(QUOTAS, namespace) for namespace in {namespace for namespace, _ in self._stakes}]
+        for kind, namespace in ((NODES, ""), (OCCUPANTS, ""), *quotas):
+            with suppress(Problem):
+                self._view.list(kind, namespace)
 
     def _exists(self, stake: Stake) -> bool:
         return (stake.namespace, stake.name) in self._autoscalers_in(
@@ -120,7 +146,10 @@ class Ledger:
 
     def _recent_inventory(self, now_seconds: float) -> Inventory:
         if self._inventory is None or now_seconds - self._inventory[0] >= _INVENTORY_LIFE_SECONDS:
-            self._inventory = now_seconds, Inventory(self._view)
+            self._inventory = (
+                now_seconds,
+                Inventory(self._view, self._inventory[1] if self._inventory else None),
+            )
         return self._inventory[1]
 
 

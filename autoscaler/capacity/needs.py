@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
+
+import orjson
 
 from autoscaler.capacity.amounts import (
     GPUS,
@@ -49,6 +51,13 @@ class PodNeed:
         return gpus_first(self.requests)[0]
 
     @cached_property
+    def constraints(self) -> bytes:
+        """Equal for pods that may run on the same nodes."""
+        return orjson.dumps(
+            [self.spec.get(key) for key in ("nodeName", "nodeSelector", "affinity", "tolerations")]
+        )
+
+    @cached_property
     def in_queue(self) -> Amounts:
         return queue_charge(self.requests, self.slices)
 
@@ -62,11 +71,21 @@ class PodNeed:
         return {**self.requests, **{f"limits.{name}": amount for name, amount in limits.items()}}
 
 
+def _need_of(namespace: str, queue: str | None, spec: Mapping[str, Any]) -> PodNeed:
+    """The same object for the same template, from one count to the next."""
+    return _parsed_need(namespace, queue, orjson.dumps(spec, default=str, option=orjson.OPT_NON_STR_KEYS))
+
+
+@lru_cache(maxsize=1024)
+def _parsed_need(namespace: str, queue: str | None, spec_text: bytes) -> PodNeed:
+    return PodNeed(namespace, queue, orjson.loads(spec_text))
+
+
 def is_countable(shape: UnitShape) -> bool:
     """One autoscaler's absurd template must not stop the count for all the others."""
     try:
         for pods in shape.pods:
-            need = PodNeed("", None, pods.spec)
+            need = _need_of("", None, pods.spec)
             _ = need.in_quota, need.in_queue
     except (ValueError, TypeError, LookupError, AttributeError):
         return False
@@ -83,9 +102,9 @@ def unit_needs(namespace: str, shape: UnitShape, tolerations: Sequence[JsonObjec
         return []
     needs = []
     for pods in shape.pods:
-        added = [each for each in tolerations if each.get("key") in pods.requests]
+        added = [each for each in tolerations if each.get("key") in _need_of("", None, pods.spec).requests]
         spec = {**pods.spec, "tolerations": [*(pods.spec.get("tolerations") or ()), *added]}
-        needs += [PodNeed(namespace, shape.queue, spec)] * pods.replicas
+        needs += [_need_of(namespace, shape.queue, spec)] * pods.replicas
     return needs
 
 

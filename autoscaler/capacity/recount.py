@@ -53,6 +53,10 @@ class Recount:
         self._claims = {stake.key: _claim(stake, stake.pipeline in awake) for stake in stakes}
         self._granted = share_growth(list(self._claims.values()), self._take)
 
+    def has_counted(self, stake: Stake) -> bool:
+        """Whether it took in that stake at its present size."""
+        return self._stakes.get(stake.key) is stake and self._claims[stake.key].held_units == stake.held_units
+
     def would_refuse_again(self, stake: Stake) -> bool:
         """Whether it was found short and got nothing, and is asking no more urgently now."""
         claim = self._claims.get(stake.key)

@@ -29,6 +29,7 @@ class Room:
         self._nodes = dict(inventory.rooms)
         self._taken: dict[_CeilingKey, Amounts] = {}
         self._nowhere: frozenset[PodNeed] = frozenset()
+        self._looked_at: dict[PodNeed, dict[str, tuple[NodeRoom, float | None]]] = {}
 
     def copy(self) -> "Room":
         twin = copy.copy(self)
@@ -95,12 +96,11 @@ class Room:
     def _place(self, need: PodNeed, nodes: ChainMap[str, NodeRoom]) -> bool:
         if self._inventory.unknown or _has_only_claims(need):
             return True
-        able = [name for name in self._eligible(need) if not nodes[name].lacks(need)]
+        able = self._scores_of_able_nodes(need, self._nodes | dict(nodes.maps[0]))
         if not able:
             return False
-        shunned = self._inventory.shunned_by(need)
-        preferred = [name for name in able if name not in shunned] or able
-        scores = {name: _score(nodes[name], need) for name in preferred}
+        shunned = self._inventory.access_of(need).shunned
+        scores = {name: score for name, score in able.items() if name not in shunned} or able
         # The scheduler settles a tie at random. Taking the node with most GPUs free promises the least.
         enough = max(scores.values()) - _TIE_POINTS
         tied = (name for name, score in scores.items() if score >= enough)
@@ -108,16 +108,39 @@ class Room:
         nodes[chosen] = nodes[chosen].less(need)
         return True
 
-    def _eligible(self, need: PodNeed) -> list[str]:
-        return [name for name, why in self._inventory.barred_for(need).items() if not why]
+    def _scores_of_able_nodes(self, need: PodNeed, rooms: Mapping[str, NodeRoom]) -> dict[str, float]:
+        """A node is looked at again only if it had room to begin with, and has changed since."""
+        if need not in self._looked_at:
+            whole = self._inventory.rooms
+            roomy = (name for name in self._candidates(need) if not whole[name].lacks(need))
+            self._looked_at[need] = {name: (whole[name], _score(whole[name], need)) for name in roomy}
+        looked_at, scores = self._looked_at[need], {}
+        for name, (room, score) in looked_at.items():
+            if room is not rooms[name]:
+                room = rooms[name]
+                score = None if room.lacks(need) else _score(room, need)
+                looked_at[name] = room, score
+            if score is not None:
+                scores[name] = score
+        return scores
+
+    def _candidates(self, need: PodNeed) -> list[str]:
+        """The eligible nodes that had enough of its accelerator to begin with."""
+        resource, amount = (
+            (need.main_resource, need.requests[need.main_resource]) if need.gpus else ("pods", 0)
+        )
+        if need.slices:  # The cards decide, not the node's totals.
+            resource, amount = "pods", 0
+        return sorted(self._inventory.access_of(need).eligible & self._inventory.nodes_with(resource, amount))
 
     def _node_shortage(
         self, need: PodNeed, pods: Sequence[PodNeed], trial: Mapping[str, NodeRoom]
     ) -> Shortage:
-        lacks = [trial[name].lacks(need) for name in self._eligible(need)]
+        lacks = [trial[name].lacks(need) for name in self._candidates(need)]
         resource = _scarcest(need, lacks)
         users = [each for each in pods if resource in each.requests]
-        usable = {name for each in set(users) for name in self._eligible(each)}
+        stocked, access = self._inventory.nodes_with(resource, 1), self._inventory.access_of(need)
+        usable = {name for each in set(users) for name in self._inventory.access_of(each).eligible & stocked}
         required = sum(each.requests[resource] for each in users)
         available = sum(max(0, self._nodes[name].left_of(resource)) for name in usable)
         detail = ""
@@ -125,9 +148,10 @@ class Room:
             whole = "card for each slice" if resource.startswith(VGPU_PREFIX) else "node for each pod"
             detail = f", but not with enough on one {whole}"
         barred = Counter(
-            why
-            for name, why in self._inventory.barred_for(need).items()
-            if why and (why != NOT_SELECTED or not lacks) and self._nodes[name].left_of(resource) > 0
+            access.barred[name]
+            for name in sorted(stocked & access.barred.keys())
+            if (access.barred[name] != NOT_SELECTED or not access.eligible)
+            and self._nodes[name].left_of(resource) > 0
         )
         if barred:
             left_out = ", ".join(f"{count} {why}" for why, count in barred.most_common(3))

@@ -55,7 +55,11 @@ class Share:
                 # A large cluster's pods take a while to list. Only growth that needs leave waits for that.
                 async with asyncio.timeout(_LISTING_WAIT_SECONDS if needs_leave else _BRIEF_WAIT_SECONDS):
                     allotment = await self._cache.once_loaded(
-                        lambda: self._ledger.allot(stake, time.monotonic(), has_unplaced_units=is_unplaced)
+                        lambda: (
+                            self._ledger.allot(stake, time.monotonic(), has_unplaced_units=is_unplaced)
+                            if needs_leave
+                            else self._ledger.report(stake, time.monotonic())
+                        )
                     )
             self._conditions = _conditions(stake, stages, allotment)
         except (TimeoutError, NotAllHeard):

@@ -125,8 +125,8 @@ def test_two_namespaces_share_one_volcano_queue(scene):
     for namespace in namespaces:
         namespace.pin_total(requests_inflight=60)
 
+    shortage = "wants 6 units; 2 GPUs each required, 1 available in queue shared"
     for namespace in namespaces:
-        shortage = "wants 6 units; 2 GPUs each required, 1 available in queue shared"
         wait_until(lambda namespace=namespace: message(namespace, "llm", CAPACITY).startswith(shortage))
     wait_until(lambda: sum(counts(namespace, "llm")[0] for namespace in namespaces), 5)
     assert_stays(lambda: sum(counts(namespace, "llm")[0] for namespace in namespaces), 5, 3)

@@ -238,7 +238,7 @@ def test_a_rollouts_dip_causes_no_lasting_growth_and_nothing_is_drained_during_i
 
     edit(namespace, **DRAINED)
     wait_until(lambda: labelled(namespace), ["llm-0", "llm-1"])
-    namespace.pin_total(requests_inflight=1)
+    namespace.pin_total(requests_inflight=0)
     wait_until(lambda: "during a rollout" in status(namespace, "llm")["reason"])
     assert (namespace.replicas(LWS, "llm"), labelled(namespace)) == (3, ["llm-0", "llm-1"])
     namespace.set_start_seconds(0.2)
