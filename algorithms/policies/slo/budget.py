@@ -16,17 +16,18 @@ from algorithms.policies.slo.misses import LOADS
 _MEMORY_SECONDS = 2 * 86_400.0
 _LONGEST_DEBT_SECONDS = 86_400.0
 _SETTLING_SECONDS = 8_000.0
-_RESERVE_SHARE = 0.04
+_RESERVE_SHARE = 0.03
 _RESERVE_HORIZONS = 0.06
 _LARGEST_RESERVE = 0.3
 _OPENING_PACE = 0.9
-_SLOWEST_PACE = 0.3
+_SLOWEST_PACE = 0.2
 _FASTEST_PACE = 6.0
 
 # At a price of 1, the whole budget is worth as much as the GPUs that the work would just fill.
 _LOWEST_PRICE = 0.025
 _HIGHEST_PRICE = 5.0
 _PRICE_COUNT = 12
+_RUNG = math.pow(_HIGHEST_PRICE / _LOWEST_PRICE, 1 / (_PRICE_COUNT - 1))
 _PRICE_MEMORY_SECONDS = 14_400.0
 _UNITS = tuple(1 / load for load in LOADS)
 _FULL_PLACE = LOADS.index(1.0)
@@ -50,12 +51,19 @@ class Budget:
         """As a share of the budget so far. Above 1 when it is overdrawn."""
         return self.misses / (granted * self.requests) if self.requests >= 1 else 0.0
 
-    def allowed(self, granted: float, horizon_seconds: float) -> float:
-        """The share of misses to plan for now. A reserve is kept for the surge that no margin covers."""
+    def allowed(self, granted: float, horizon_seconds: float, least: float) -> float:
+        """The share of misses to plan for now, where even the highest price would leave `least`.
+
+        Only what lies between the two is saved or spent. A reserve is kept for the surge that no
+        margin covers.
+        """
+        room = max(1 - least / granted, 0.0)
         reserve_seconds = min(_RESERVE_HORIZONS * horizon_seconds / granted, _LARGEST_RESERVE * self.seconds)
-        surplus_seconds = (1 - self.spent(granted) - _RESERVE_SHARE) * self.seconds - reserve_seconds
+        reserve_seconds = _RESERVE_SHARE * self.seconds + room * reserve_seconds
+        surplus_seconds = (1 - self.spent(granted)) * self.seconds - reserve_seconds
         pace = _OPENING_PACE * math.exp(min(surplus_seconds / _SETTLING_SECONDS, 10.0))
-        return granted * min(max(pace, _SLOWEST_PACE), _FASTEST_PACE)
+        pace = min(max(pace, _SLOWEST_PACE), _FASTEST_PACE)
+        return granted * (1 + (pace - 1) * (room if pace < 1 else max(room, 0.5)))
 
 
 @dataclass
@@ -68,32 +76,29 @@ class Pricing:
         default_factory=lambda: [0.0] * _PRICE_COUNT
     )
 
-    def price(
-        self,
-        expected: list[float],
-        granted: float,
-        allowed: float,
-        *,
-        seconds: float,
-        rate: float,
-        units: float,
-    ) -> float:
-        """What a miss is worth, in multiples of the work of one of the present requests.
+    def add(self, expected: list[float], scale: float, *, seconds: float, rate: float, units: float) -> float:
+        """For the last `seconds`, requests have come at this `rate` and would have filled so many `units`.
 
-        For the last `seconds`, requests have come at this `rate` and would have filled so many `units`.
+        Returns the lowest price, in multiples of the work of one of those requests. `scale` is the
+        share of misses that counts as the whole budget.
         """
         kept = math.exp(-seconds / _PRICE_MEMORY_SECONDS)
         self.requests = self.requests * kept + rate * seconds
         self.work_seconds = self.work_seconds * kept + units * seconds
-        usual_work = self.work_seconds / self.requests * rate / units
-        # Beside many misses that nothing can help, a few more are not worth a fortune.
-        lowest = _LOWEST_PRICE * usual_work / max(granted, expected[0] / 3)
-        rung = math.pow(_HIGHEST_PRICE / _LOWEST_PRICE, 1 / (_PRICE_COUNT - 1))
+        lowest = _LOWEST_PRICE * self.work_seconds / self.requests * rate / units / scale
         place = _FULL_PLACE
         for index, misses in enumerate(self.misses):
-            place = _best_place(expected, lowest * rung**index, place)
+            place = _best_place(expected, lowest * _RUNG**index, place)
             self.misses[index] = misses * kept + expected[place] * rate * seconds
-        return lowest * math.pow(rung, self._rungs_to(allowed * self.requests))
+        return lowest
+
+    @property
+    def least_share(self) -> float:
+        return self.misses[-1] / self.requests
+
+    def markup(self, allowed: float) -> float:
+        """The multiple of the lowest price at which the share of misses is as allowed."""
+        return math.pow(_RUNG, self._rungs_to(allowed * self.requests))
 
     def _rungs_to(self, most_misses: float) -> float:
         for index, misses in enumerate(self.misses):

@@ -44,7 +44,7 @@ class Forecast:
     earlier_level: _Logarithm = 0.0
     hour_level: _Logarithm = 0.0
     peak_level: _Logarithm = -200.0
-    recent_error: _Multiple = 2.5
+    recent_error: _Multiple = 4.0
     lasting_error: _Multiple = 1.2
 
     def __post_init__(self) -> None:

@@ -30,12 +30,16 @@ _MEMORY_SECONDS = 5400.0
 _CLIFF_FOOT = 0.94
 _BOLDEST_RISE = 2.0
 _BOLDEST_FALL = 0.7
+_TRIAL_REQUESTS = 6000
+_TRIAL_MISSES = 500
 
 
 class Shares(NamedTuple):
     by_load: list[float]
     """At each of LOADS."""
     unavoidable: float
+    at_light_load: float
+    """At the lighter of the loads that have been seen."""
 
 
 class _Point(NamedTuple):
@@ -74,12 +78,14 @@ class MissCurve:
         weights = _fit(lighter)
         by_load = [min(1.0, sum(map(mul, weights, terms))) for terms in _TERMS]
         # Neither the fit nor the engine model is trusted far beyond the loads that have been seen.
-        least = share_at(by_load, _BOLDEST_FALL * _light_load(lighter))
+        light_load = _light_load(lighter)
+        at_light_load, least = (share_at(by_load, light_load * factor) for factor in (1, _BOLDEST_FALL))
         full = min(1.0, max(_BOLDEST_RISE * max((point.load for point in points), default=1.0), 2 * LOADS[0]))
         by_load = [
             max(share, least) + _cliff(load / full) for load, share in zip(LOADS, by_load, strict=True)
         ]
-        return Shares(by_load, min(weights[0], 1.0))
+        # A request meets another's work no more often than the load. Any misses beyond that are its own.
+        return Shares(by_load, max(min(weights[0], 1.0), at_light_load - light_load), at_light_load)
 
 
 def _fit(points: list[_Point]) -> list[float]:
@@ -94,31 +100,34 @@ def _fit(points: list[_Point]) -> list[float]:
         seen_share * requests / max(sum(map(mul, column, counts)), 1e-3 * requests) for column in columns
     ]
     priors = [(mean * size, spread * size) for (mean, spread), size in zip(_LOW_PRIORS, sizes, strict=False)]
-    priors += _HIGH_PRIORS
-    believed = [mean for mean, _ in priors]
-    # A share varies in proportion to itself, so the heavy loads must not drown out the light ones.
-    precisions = [
-        count / (_RUN_LENGTH * sum(map(mul, believed, terms)))
-        for count, terms in zip(counts, zip(*columns, strict=True), strict=True)
-    ]
+    priors += [(mean, spread + size) for (mean, spread), size in zip(_HIGH_PRIORS, sizes[-2:], strict=True)]
     shares = [min(point.misses / point.requests, 2.0) for point in points]
-    weighted = [list(map(mul, column, precisions)) for column in columns]
-    matrix = [[sum(map(mul, row, column)) for column in columns] for row in weighted]
-    right = [sum(map(mul, row, shares)) for row in weighted]
-    for index, (mean, deviation) in enumerate(priors):
-        matrix[index][index] += 1 / deviation**2
-        right[index] += mean / deviation**2
-    return solve_non_negative(matrix, right)
+    weights = [mean for mean, _ in priors]
+    for _ in range(2):
+        # A share varies in proportion to itself, so the heavy loads must not drown out the light ones.
+        precisions = [
+            count / (_RUN_LENGTH * (sum(map(mul, weights, terms)) + seen_share / 20))
+            for count, terms in zip(counts, zip(*columns, strict=True), strict=True)
+        ]
+        weighted = [list(map(mul, column, precisions)) for column in columns]
+        matrix = [[sum(map(mul, row, column)) for column in columns] for row in weighted]
+        right = [sum(map(mul, row, shares)) for row in weighted]
+        for index, (mean, deviation) in enumerate(priors):
+            matrix[index][index] += 1 / deviation**2
+            right[index] += mean / deviation**2
+        weights = solve_non_negative(matrix, right)
+    return weights
 
 
 def _light_load(points: list[_Point]) -> float:
-    """The load that a tenth of the requests came under."""
-    left = sum(point.requests for point in points) / 10
+    """The lightest load that has been tried for long enough to compare the next with it."""
+    tenth = sum(point.requests for point in points) / 10
+    load, requests, misses = LOADS[0], 0.0, 0.0
     for point in sorted(points):
-        left -= point.requests
-        if left <= 0:
-            return point.load
-    return LOADS[0]
+        load, requests, misses = point.load, requests + point.requests, misses + point.misses
+        if requests >= tenth and (requests >= _TRIAL_REQUESTS or misses >= _TRIAL_MISSES):
+            break
+    return load
 
 
 def _cliff(load: float) -> float:

@@ -3,13 +3,16 @@
 import math
 from typing import NamedTuple
 
+from algorithms.observation import Observation, UnitState
 from algorithms.policies.slo.budget import best_load
 from algorithms.policies.slo.learned import Learned
 from algorithms.policies.slo.misses import blurred, share_at
 
 _RELEASE_BAND = 0.03
-_LEAST_EVIDENCE_MISSES = 30
+_MOSTLY = 0.5
+_HOPELESS_MISSES_A_BUDGET = 0.4
 _CLEARLY_OVER = 1.5
+_MISSES_A_BUDGET = 1.5
 
 
 class Plan(NamedTuple):
@@ -40,14 +43,21 @@ class Plan(NamedTuple):
         learned.curve.fade(seconds)
         steady = learned.curve.shares(learned.full_load)
         expected = blurred(steady.by_load, learned.forecast.error(horizon_seconds))
-        allowed = learned.budget.allowed(granted, horizon_seconds)
-        price = learned.pricing.price(expected, granted, allowed, seconds=seconds, rate=rate, units=units)
-        load = best_load(expected, price)
-        hopeless = steady.unavoidable > _CLEARLY_OVER * granted and (
-            sum(misses for _, misses in learned.curve.bins.values()) >= _LEAST_EVIDENCE_MISSES
+        # Beside many misses that have not been helped so far, a few more are not worth a fortune.
+        hopeless = steady.unavoidable > max(_CLEARLY_OVER * granted, _MOSTLY * steady.at_light_load)
+        scale = max(
+            granted, steady.at_light_load / (_HOPELESS_MISSES_A_BUDGET if hopeless else _MISSES_A_BUDGET)
         )
+        price = learned.pricing.add(expected, scale, seconds=seconds, rate=rate, units=units)
+        allowed = learned.budget.allowed(granted, horizon_seconds, learned.pricing.least_share)
+        price *= learned.pricing.markup(allowed)
+        load = best_load(expected, price)
         capacity = max(load, best_load(steady.by_load, price))
         return cls(expected, price, load, capacity, steady.unavoidable if hopeless else None)
+
+    @property
+    def share_of_misses(self) -> float:
+        return share_at(self.expected, self.load)
 
     def units_for(self, demand: float, working_units: int) -> int:
         """A unit is given up only if demand a little higher would not want it back."""
@@ -55,6 +65,21 @@ class Plan(NamedTuple):
         if units >= working_units:
             return units
         return min(working_units, self._cheapest(demand * (1 + _RELEASE_BAND)))
+
+    def units_to_drain(
+        self, observation: Observation, demand: float, request_seconds: float, horizon_seconds: float
+    ) -> int:
+        """Enough for the arrivals, and to clear in one more horizon the queue that new units will find."""
+        starting = [unit.age_seconds for unit in observation.units if unit.state is UnitState.STARTING]
+        wait_seconds = max(horizon_seconds - max(starting, default=0.0), 0.0)
+        queued_seconds = observation.totals["requests_waiting"] * request_seconds
+        queued_seconds += (demand - observation.ready_units) * wait_seconds
+        extra_units = max(queued_seconds, 0.0) / horizon_seconds
+        if not observation.front_door_waiting:
+            # An engine's queue stays with it. The most that others can do is to take all the arrivals.
+            queues = sum(unit.signals.get("requests_waiting", 0) > 1 for unit in observation.units)
+            extra_units = min(extra_units, queues + demand / self.capacity - demand)
+        return max(math.ceil(demand + extra_units), observation.working_units)
 
     def _cheapest(self, demand: float) -> int:
         """Round down or up, by whether the misses that one more unit saves are worth it."""

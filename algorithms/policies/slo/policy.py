@@ -28,7 +28,6 @@ _SMOOTHING_REQUESTS = 200.0
 _SURGE = 1.5
 _BACKLOG_SECONDS = 3.0
 _HOLD_HORIZONS = 1.0
-_DRAIN_HORIZONS = 1.0
 _LONGEST_HOLD_FOR_CUTS_HORIZONS = 8.0
 _LONGEST_HOLD_FOR_CUTS_SECONDS = 900.0
 _HISTORY_SECONDS = 7200.0
@@ -55,7 +54,7 @@ class SloPolicy(Policy):
         self._horizon_seconds = self.parameters.cold_start_seconds
         self._plan: Plan | None = None
         self._peak = PeakWindow()
-        self._overload = 0.0
+        self._overload, self._overload_until_seconds = 0.0, -math.inf
         self._busy_seconds = -math.inf
         self._latest = Recommendation.cannot_tell("still taking its first sample")
 
@@ -118,9 +117,9 @@ class SloPolicy(Policy):
 
         full_units = max(learned.costs.full_units(recent, slo.tpot_seconds), _LEAST_UNITS)
         work, rate = full_units * learned.full_load, max(recent.request_rate, _LEAST_RATE)
-        # A backlog's misses are put down to the load that built it, not to the fleet that clears it.
-        self._overload = max(work / serving_units, self._overload if backlog else 0.0)
-        learned.curve.add(self._overload, sample.first_tokens, sample.misses)
+        learned.curve.add(
+            self._blamed_load(now, work / serving_units, backlog), sample.first_tokens, sample.misses
+        )
         forecast = learned.forecast.add(work, sample.seconds, self._horizon_seconds)
         if replan or self._plan is None:
             seconds, self._since_plan_seconds = self._since_plan_seconds, 0.0
@@ -141,10 +140,12 @@ class SloPolicy(Policy):
             f"{learned.budget.spent(1 - slo.attainment):.0%} of the miss budget spent"
         )
         if backlog:
-            draining_units = self._units_to_drain(observation, full_units, waiting * request_seconds)
+            draining_units = plan.units_to_drain(
+                observation, full_units, request_seconds, self._horizon_seconds
+            )
             if draining_units > units:
                 units, reason = draining_units, f"{reason}; {waiting:.0f} waiting requests to drain"
-        return Recommendation(units, self._hopelessness(plan) + reason)
+        return Recommendation(units, self._warning(plan, 1 - slo.attainment) + reason)
 
     def _take_in(self, sample: Sample, slo: Slo, backlog: bool) -> None:
         """Smooth over enough requests to be steady, and over as long as one of them lasts."""
@@ -152,7 +153,7 @@ class SloPolicy(Policy):
         smoothing_seconds = max(
             _SHORTEST_SMOOTHING_SECONDS,
             _SMOOTHING_REQUESTS / max(recent.request_rate, _LEAST_RATE),
-            recent.running_seconds / max(recent.first_tokens, 1.0),
+            recent.duration_seconds,
         )
         if backlog and sample.request_rate > _SURGE * recent.request_rate:
             smoothing_seconds = sample.seconds
@@ -178,6 +179,15 @@ class SloPolicy(Policy):
             learned.revise_costs(costs, self._recent, slo.tpot_seconds)
         return True
 
+    def _blamed_load(self, now: float, load: float, backlog: bool) -> float:
+        """A backlog's misses belong to the load that built it, until its last requests have finished."""
+        if now <= self._overload_until_seconds:
+            load = max(load, self._overload)
+        if backlog:
+            lag_seconds = max(_SHORTEST_SMOOTHING_SECONDS, 2 * self._recent.duration_seconds)
+            self._overload, self._overload_until_seconds = load, now + min(lag_seconds, self.window_seconds)
+        return load
+
     def _hold_seconds(self, plan: Plan, request_seconds: float) -> float:
         """Keep an unneeded unit for as long as it would cost to remove it and start it again."""
         cuts_a_removal = self._history.cut_requests / (self._history.removals + 0.5)
@@ -187,22 +197,16 @@ class SloPolicy(Policy):
             _LONGEST_HOLD_FOR_CUTS_SECONDS,
         )
 
-    def _units_to_drain(self, observation: Observation, full_units: float, queued_seconds: float) -> int:
-        """Enough for the arrivals, and for the queue as it will be when new units can serve."""
-        shortfall_units = full_units - observation.ready_units
-        if shortfall_units < 0 or observation.ready_units >= observation.working_units:
-            queued_seconds = max(0.0, queued_seconds + shortfall_units * self._horizon_seconds)
-        units = math.ceil(full_units + queued_seconds / (_DRAIN_HORIZONS * self._horizon_seconds))
-        return max(units, observation.working_units)
-
-    def _hopelessness(self, plan: Plan) -> str:
-        if plan.unavoidable is None:
-            return ""
+    def _warning(self, plan: Plan, granted: float) -> str:
         limit = "ttft" if self._history.late_requests >= self._history.slow_requests else "tpot"
-        return (
-            f"the SLO cannot be met at any size: about {plan.unavoidable:.1%} of requests "
-            f"miss {limit} however light the load; "
-        )
+        if plan.unavoidable is not None:
+            return (
+                f"the SLO cannot be met at any size: about {plan.unavoidable:.1%} of requests "
+                f"miss {limit} however light the load; "
+            )
+        if self._learned.budget.spent(granted) > 1 and plan.share_of_misses > 2 * granted:
+            return f"the SLO is out of reach for now: more units would save few of the misses of {limit}; "
+        return ""
 
 
 def _own_part(observation: Observation) -> Slo | None:

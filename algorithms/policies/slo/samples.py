@@ -47,6 +47,11 @@ class Sample:
         return self.arrivals / self.seconds if self.seconds else 0.0
 
     @property
+    def duration_seconds(self) -> float:
+        """How long a request runs."""
+        return self.running_seconds / max(self.first_tokens, 1.0)
+
+    @property
     def misses(self) -> float:
         """Requests over either limit, with the two taken as independent."""
         late, slow = self.late_requests, self.slow_requests
@@ -68,6 +73,7 @@ class Sampler:
         self._time_seconds = -math.inf
         self._inflight = self._front_door = 0.0
         self._leaving: dict[str, tuple[float, float]] = {}
+        self._gap_seconds = math.inf
         self._late, self._slow = Tail(), Tail()
         # For engines that time tokens and not requests.
         self._gaps: list[Histogram] = []
@@ -142,12 +148,13 @@ class Sampler:
         sample.first_tokens += first_tokens
         sample.late_requests += self._late.over(ttft, slo.ttft_seconds)
         sample.slow_requests += self._slow.over(request_tpot, slo.tpot_seconds)
-        # Without token counters, every request counts as the same work.
-        prompt_rate, generation_rate = totals.get("prompt_token_rate"), totals.get("generation_token_rate")
-        sample.prompt_tokens += first_tokens if prompt_rate is None else prompt_rate * seconds
-        sample.generated_tokens += first_tokens if generation_rate is None else generation_rate * seconds
         if gaps := tpot or request_tpot:
             sample.gaps += gaps.samples
             sample.gap_seconds += gaps.sum_seconds
+            self._gap_seconds = max(gaps.mean_seconds or self._gap_seconds, 1e-6)
+        # Without token counters, all prompts count alike, and each running request gets a token a gap.
+        token_rate = totals.get("generation_token_rate", totals["requests_running"] / self._gap_seconds)
+        sample.prompt_tokens += totals.get("prompt_token_rate", first_tokens / seconds) * seconds
+        sample.generated_tokens += token_rate * seconds
         if tpot and not request_tpot:
             self._gaps.append(tpot)
