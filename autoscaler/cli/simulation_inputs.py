@@ -32,6 +32,7 @@ STARTING_SPEC = {
 #: The generated day's peak keeps at most so many units, and such a share of the fleet, this busy.
 _DAY_PEAK_UNITS, _DAY_PEAK_SHARE, _DAY_BUSY = 6, 0.7, 0.4
 _DAY_MOST_REQUESTS_A_SECOND = 40
+_MANY_REQUESTS = 50_000_000
 
 
 class Subject(NamedTuple):
@@ -201,6 +202,11 @@ def load_trace(
         )
     if trace.expected_requests == 0:
         raise InputError(f"{source}: there is no request to simulate; see --rate-scale, --start and --end")
+    if trace.expected_requests > _MANY_REQUESTS:
+        note(
+            f"{trace.expected_requests:,} requests will take minutes or more; "
+            "--rate-scale or --end makes fewer."
+        )
     for text in trace.notes:
         note(text)
     return trace

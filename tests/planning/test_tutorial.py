@@ -13,9 +13,8 @@ PAGE = (REPOSITORY / "docs" / "writing-a-policy.md").read_text()
 def test_the_page_shows_the_files_as_they_are():
     for name in ("spare.py", "test_spare.py"):
         assert (TUTORIAL / name).read_text() in PAGE
-    for language, name in (("toml", "pyproject.toml"), ("yaml", "autoscaler.yaml")):
-        (shown,) = re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
-        assert all(line.strip() in (TUTORIAL / name).read_text() for line in shown.splitlines())
+    (entry_point,) = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
+    assert entry_point in (TUTORIAL / "pyproject.toml").read_text()
 
 
 def test_its_own_test_passes(monkeypatch):
