@@ -4,6 +4,7 @@ resources:
   - namespace.yaml
   - crd.yaml
   - rbac.yaml
+  - user-roles.yaml
   - controller.yaml
   # Optional rights to write:
   # - features/routing.yaml

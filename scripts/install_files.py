@@ -12,6 +12,7 @@ _HEADER = "# Generated from manifests/chart by `make generate`.\n"
 # Each file, with its template and the feature that is switched on for it.
 _FILES = {
     "manifests/rbac.yaml": ("rbac.yaml", None),
+    "manifests/user-roles.yaml": ("user-roles.yaml", None),
     "manifests/controller.yaml": ("controller.yaml", None),
     "manifests/features/routing.yaml": ("features.yaml", "routing"),
     "manifests/features/steering.yaml": ("features.yaml", "steering"),

@@ -98,6 +98,10 @@ class Target:
         except InputError as error:
             self._spec = Problem("InvalidSpec", str(error))
             return
+        except Exception as error:  # One resource must not be able to stop the controller of all the others.
+            log.exception("the spec of %s/%s could not be read", self.namespace, self.name)
+            self._spec = Problem("InvalidSpec", f"it could not be read: {error!r}")
+            return
         if not self._spec.paused:
             workload = self.namespace, self._spec.scale_target_ref.name
             self._services.claimants[workload][self._resource["metadata"]["uid"]] = self._claimant(self._spec)

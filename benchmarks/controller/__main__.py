@@ -1,7 +1,7 @@
 """python -m benchmarks.controller [cost] [latency] [churn]
 
 A hundred autoscalers and a thousand two-pod units on a real API server. Prints JSON. With no part named it
-runs `cost` and `latency`, in about a quarter of an hour. `churn` takes half an hour.
+runs `cost` and `latency`, in about ten minutes. `churn` takes half an hour.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from benchmarks.controller.cluster import running_cluster
 from benchmarks.controller.measures import progress
 
 PARTS = ("cost", "latency", "churn")
+HEARTBEAT_SECONDS = 120
 
 
 async def run(options):
@@ -43,9 +44,7 @@ async def run(options):
             progress(f"the controller is process {controller.pid}")
             if "cost" in options.parts:
                 # Long enough to hold every status's heartbeat.
-                note(
-                    "1,000 units", await measures.controller_at_rest(cluster, controller, 2 * options.seconds)
-                )
+                note("1,000 units", await measures.controller_at_rest(cluster, controller, HEARTBEAT_SECONDS))
                 await give_autoscalers(range(MODELS), "slo")
                 note(
                     "1,000 units, slo",
@@ -77,7 +76,7 @@ def _ratios(results):
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("parts", nargs="*", default=PARTS[:2])
-    parser.add_argument("--seconds", type=float, default=60, help="of each cost measurement")
+    parser.add_argument("--seconds", type=float, default=30, help="of each cost measurement")
     parser.add_argument("--rounds", type=int, default=3, help="of a hundred surges")
     parser.add_argument("--minutes", type=int, default=30, help="of churn")
     options = parser.parse_args()

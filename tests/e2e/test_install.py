@@ -73,6 +73,7 @@ def test_kubectl_apply_k_gives_two_ready_replicas_that_pass_the_restricted_stand
         fleet.add_load()
         fleet.wait_until_settled(3)
         assert fleet.writes() == 1
+        assert "unitautoscalers" in run(cluster, "kubectl", "get", "clusterrole", "edit", "-o=yaml")
         # Every right that it used was granted.
         logs = [path.read_text() for path in cluster.sandbox.directory.glob("unitscale.unitscale-*.log")]
         assert sorted('"leading, as' in log for log in logs) == [False, True]

@@ -37,10 +37,12 @@ def only(objects, kind):
 
 
 def rights(objects):
-    """As (namespace or None, resource, verb)."""
+    """The controller's, as (namespace or None, resource, verb)."""
+    bound = {each["roleRef"]["name"] for each in objects if "roleRef" in each}
     return {
         (role["metadata"].get("namespace"), resource, verb)
         for role in objects
+        if role["metadata"]["name"] in bound
         for rule in role.get("rules", ())
         for resource in rule["resources"]
         for verb in rule["verbs"]
