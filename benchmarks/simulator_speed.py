@@ -47,7 +47,8 @@ def whole_day(name, rate_scale):
         else (open_trace(REASONING_DAY), kpa(64, 40))
     )
     first_run_seconds()
-    result, seconds = timed(simulate, settings, trace)
+    runs = [timed(simulate, settings, trace) for _ in range(3 if rate_scale == 1 else 1)]
+    result, seconds = sorted(runs, key=lambda run: run[1])[len(runs) // 2]
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
         2**20 if sys.platform == "darwin" else 2**10
     )

@@ -76,7 +76,8 @@ class EnginePool:
             self._pool[field] = value
         self.engines: Records = np.zeros(0, state.ENGINE)
         self.requests: Records = np.zeros(1, state.REQUEST)
-        self.heaps: Records = np.zeros((0, profile.max_sequences), state.HEAP_ENTRY)
+        # Rows of a power of two in length would all compete for the same few lines of the CPU's cache.
+        self.heaps: Records = np.zeros((0, profile.max_sequences + 4), state.HEAP_ENTRY)
         self._ended: Records = np.zeros(1, state.REQUEST)
         self._trees = np.zeros((2, 2))
         self._indices_made = 0
