@@ -55,9 +55,6 @@ class FullCluster:
     def list(self, kind: Kind, namespace: str, labels: Mapping[str, str] | None = None) -> Sequence[Any]:
         return self._objects.get(kind, [])
 
-    def get(self, kind: Kind, namespace: str, name: str) -> None:
-        return None
-
     async def once_loaded(self, read: Callable[[], Any]) -> Any:
         return read()
 
@@ -107,14 +104,14 @@ async def main() -> None:
     print(f"{AUTOSCALERS} autoscalers of {UNITS_EACH} units, {NODE_COUNT} nodes, {OTHER_PODS} other pods")
     for title, load in (("at rest", 10), ("all short of GPUs", 1000)):
         times = []
-        for round_number in range(ROUNDS + 1):
+        for _ in range(ROUNDS + 1):
             for workload in workloads:
-                spent = await workload.tick(load)
-                times += [spent] if round_number else []
+                times.append(await workload.tick(load))
                 await asyncio.sleep(INTERVAL_SECONDS / AUTOSCALERS)
-        deciding, steps = (sum(column) for column in zip(*times, strict=True))
+        deciding, steps = (sum(column) for column in zip(*times[AUTOSCALERS:], strict=True))
         share = steps / (ROUNDS * INTERVAL_SECONDS)
         print(f"{title}: {share:.2%} of a core, {steps / deciding:.1f} times the decision's own cost")
+        print(f"  the first tick of all, once: {sum(steps for _, steps in times[:AUTOSCALERS]):.2f} s")
 
 
 if __name__ == "__main__":

@@ -91,7 +91,8 @@ class NodeRoom(NamedTuple):
     """Its vGPU cards. Where the node does not list them, vGPU resources count like any other."""
 
     def left_of(self, resource: str) -> int:
-        return self.free.get(resource, ONE if resource.startswith(HOST_PORT) else 0)
+        left = self.free.get(resource)
+        return ONE * resource.startswith(HOST_PORT) if left is None else left
 
     def lacks(self, need: PodNeed) -> list[str]:
         """The resources of which it has too little."""

@@ -107,7 +107,7 @@ class Ledger:
         return allotment
 
     def _require_lists(self) -> None:
-        """A count that stops half-way for a list is wasted, and every autoscaler would try again and again."""
+        """A count that stops half-way for a list is wasted, and every autoscaler would try it again."""
         quotas = [(QUOTAS, namespace) for namespace in {namespace for namespace, _ in self._stakes}]
         for kind, namespace in ((NODES, ""), (OCCUPANTS, ""), *quotas):
             with suppress(Problem):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from algorithms import InputError
+from algorithms.settings import MAX_UNITS
 from autoscaler import workloads
 from autoscaler.capacity.inventory import Inventory
 from autoscaler.capacity.needs import UNKNOWN_UNIT, totals_of, unit_needs
@@ -62,7 +63,7 @@ async def _fit_in_cluster(wishes: Sequence[Wish]) -> list[Fit]:
 def fit_in(view: ClusterView, wishes: Sequence[Wish]) -> list[Fit]:
     """Raises NotLoadedYet."""
     inventory = Inventory(view)
-    room = Room(view, inventory)
+    room = Room(view, inventory, careful_placements=MAX_UNITS)
     return [_fit(room, inventory, wish, _running(view, wish)) for wish in wishes]
 
 

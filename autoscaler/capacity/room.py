@@ -1,8 +1,9 @@
 """A scratch copy of what is free, from which whole units are taken one by one."""
 
 import copy
-from collections import ChainMap, Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import islice
 from types import MappingProxyType
 
 from autoscaler.capacity.amounts import Amounts, Shortage, gpus_first, total_of
@@ -14,6 +15,9 @@ from autoscaler.capacity.slices import VGPU_PREFIX
 from autoscaler.cluster import ClusterView
 
 _CLAIMS_ARE_UNKNOWN = "its devices come through resource claims, which are not counted"
+# The scheduler too scores only a sample of a large cluster. Which node a pod gets changes the count only
+# where pods differ in size, so with hundreds to place a small sample keeps the other ticks on time.
+_NODES_SCORED, _CAREFUL_PLACEMENTS, _NODES_SCORED_IN_A_SURGE = 50, 32, 2
 _TIE_POINTS = 1.5
 _CeilingKey = tuple[str, str]
 
@@ -22,14 +26,19 @@ class Room:
     """Methods raise NotLoadedYet while a quota or a queue has yet to be listed."""
 
     def __init__(
-        self, view: ClusterView, inventory: Inventory, known_queues: Mapping[str, str] = MappingProxyType({})
+        self,
+        view: ClusterView,
+        inventory: Inventory,
+        known_queues: Mapping[str, str] = MappingProxyType({}),
+        careful_placements: int = _CAREFUL_PLACEMENTS,
     ) -> None:
         self._inventory = inventory
         self._ceilings = Ceilings(view, inventory, known_queues)
         self._nodes = dict(inventory.rooms)
         self._taken: dict[_CeilingKey, Amounts] = {}
         self._nowhere: frozenset[PodNeed] = frozenset()
-        self._looked_at: dict[PodNeed, dict[str, tuple[NodeRoom, float | None]]] = {}
+        self._stocked: dict[tuple[bytes, str, int], list[str]] = {}
+        self._placements, self._careful_placements = 0, careful_placements
 
     def copy(self) -> "Room":
         twin = copy.copy(self)
@@ -51,20 +60,19 @@ class Room:
         charges = self._charges(pods, pods if uncreated is None else uncreated)
         if shortage := self._ceiling_in_the_way(charges):
             return shortage
-        trial: ChainMap[str, NodeRoom] = ChainMap({}, self._nodes)
+        trial: dict[str, NodeRoom] = {}
         for need in pods:
             if not self._place(need, trial):
                 return self._node_shortage(need, pods, trial)
-        self._nodes.update(trial.maps[0])
+        self._nodes.update(trial)
         self._charge(charges)
         return None
 
     def take_what_fits(self, pods: Sequence[PodNeed], uncreated: Sequence[PodNeed]) -> None:
         """For a unit that is asked for whether or not it fits: its pods take what they can get."""
         self._charge(self._charges(pods, uncreated))
-        nodes = ChainMap(self._nodes)
         for need, count in Counter(pods).items():
-            while count and need not in self._nowhere and self._place(need, nodes):
+            while count and need not in self._nowhere and self._place(need, self._nodes):
                 count -= 1
             if count:
                 self._nowhere |= {need}
@@ -93,50 +101,52 @@ class Room:
         for key, (_, amounts) in charges.items():
             self._taken[key] = total_of([self._taken.get(key, {}), amounts])
 
-    def _place(self, need: PodNeed, nodes: ChainMap[str, NodeRoom]) -> bool:
+    def _place(self, need: PodNeed, trial: dict[str, NodeRoom]) -> bool:
+        """`trial` holds the nodes that differ from this room's, and takes the one chosen."""
         if self._inventory.unknown or _has_only_claims(need):
             return True
-        able = self._scores_of_able_nodes(need, self._nodes | dict(nodes.maps[0]))
+        sample_size = (
+            _NODES_SCORED if self._placements < self._careful_placements else _NODES_SCORED_IN_A_SURGE
+        )
+        self._placements += 1
+        candidates = self._candidates(need, trial, start=self._placements * sample_size)
+        able = dict(islice(((name, room) for name, room in candidates if not room.lacks(need)), sample_size))
         if not able:
             return False
         shunned = self._inventory.access_of(need).shunned
-        scores = {name: score for name, score in able.items() if name not in shunned} or able
+        preferred = [name for name in able if name not in shunned] or able
+        scores = {name: _score(able[name], need) for name in preferred}
         # The scheduler settles a tie at random. Taking the node with most GPUs free promises the least.
         enough = max(scores.values()) - _TIE_POINTS
         tied = (name for name, score in scores.items() if score >= enough)
-        chosen = max(tied, key=lambda name: nodes[name].left_of(need.main_resource))
-        nodes[chosen] = nodes[chosen].less(need)
+        chosen = max(tied, key=lambda name: able[name].left_of(need.main_resource))
+        trial[chosen] = able[chosen].less(need)
         return True
 
-    def _scores_of_able_nodes(self, need: PodNeed, rooms: Mapping[str, NodeRoom]) -> dict[str, float]:
-        """A node is looked at again only if it had room to begin with, and has changed since."""
-        if need not in self._looked_at:
-            whole = self._inventory.rooms
-            roomy = (name for name in self._candidates(need) if not whole[name].lacks(need))
-            self._looked_at[need] = {name: (whole[name], _score(whole[name], need)) for name in roomy}
-        looked_at, scores = self._looked_at[need], {}
-        for name, (room, score) in looked_at.items():
-            if room is not rooms[name]:
-                room = rooms[name]
-                score = None if room.lacks(need) else _score(room, need)
-                looked_at[name] = room, score
-            if score is not None:
-                scores[name] = score
-        return scores
-
-    def _candidates(self, need: PodNeed) -> list[str]:
-        """The eligible nodes that had enough of its accelerator to begin with."""
-        resource, amount = (
-            (need.main_resource, need.requests[need.main_resource]) if need.gpus else ("pods", 0)
-        )
-        if need.slices:  # The cards decide, not the node's totals.
-            resource, amount = "pods", 0
-        return sorted(self._inventory.access_of(need).eligible & self._inventory.nodes_with(resource, amount))
+    def _candidates(
+        self, need: PodNeed, trial: Mapping[str, NodeRoom], start: int = 0
+    ) -> Iterator[tuple[str, NodeRoom]]:
+        """The eligible nodes with enough of its accelerator, in turn from any `start`."""
+        # For slices the cards decide, not the node's totals.
+        resource = need.main_resource
+        amount = need.requests[resource] if need.gpus and not need.slices else 0
+        key = need.constraints, resource, amount
+        if key not in self._stocked:
+            eligible = self._inventory.access_of(need).eligible
+            self._stocked[key] = sorted(
+                eligible & self._inventory.nodes_with(resource, amount) if amount else eligible
+            )
+        names = self._stocked[key]
+        start %= len(names) or 1
+        for name in names[start:] + names[:start]:
+            room = trial.get(name) or self._nodes[name]
+            if not amount or room.free[resource] >= amount:
+                yield name, room
 
     def _node_shortage(
         self, need: PodNeed, pods: Sequence[PodNeed], trial: Mapping[str, NodeRoom]
     ) -> Shortage:
-        lacks = [trial[name].lacks(need) for name in self._candidates(need)]
+        lacks = [room.lacks(need) for _, room in self._candidates(need, trial)]
         resource = _scarcest(need, lacks)
         users = [each for each in pods if resource in each.requests]
         stocked, access = self._inventory.nodes_with(resource, 1), self._inventory.access_of(need)

@@ -153,3 +153,8 @@ def test_a_running_workload_keeps_its_own_gpus_and_shows_the_toleration_that_adm
     reference = TargetRef.parse({"apiVersion": "apps/v1", "kind": "Deployment", "name": "llm"})
     assert fit_in(view, [Wish("default", shape, 9, reference)])[0].units == 3
     assert fit_in(view, [Wish("default", shape, 9)])[0].units == 0
+
+
+def test_the_count_is_exact_on_more_nodes_than_are_scored():
+    nodes = [node(f"n{index}", index % 9) for index in range(180)]
+    assert fit(nodes, {GPU: 3}, pods=2, units=500).units == sum(index % 9 // 3 for index in range(180)) // 2

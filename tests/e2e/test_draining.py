@@ -134,14 +134,17 @@ def test_a_drain_ends_at_its_timeout(scene):
     assert wait_until(lambda: events(namespace, "DrainTimedOut")) == ["llm-1 goes after 4s with 1 in flight"]
 
 
-@together.each(["deleted", "paused", "routing-off", "restarted"])
+@together.each(["deleted", "paused", "routing-off", "restarted", "stopped"])
 def test_an_autoscaler_that_stops_in_mid_drain_strands_nothing(scene, case):
-    namespace = scene.namespace() if case == "restarted" else scene.served()
-    if case == "restarted":
+    has_its_own_controller = case in ("restarted", "stopped")
+    namespace = scene.namespace() if has_its_own_controller else scene.served()
+    if has_its_own_controller:
         controller = scene.start_controller(environment={"UNITSCALE_NAMESPACES": namespace.name})
     start_a_drain_that_cannot_end(namespace)
     if case == "deleted":
         namespace.delete("UnitAutoscaler", "llm")
+    elif case == "stopped":
+        controller.stop(10)
     elif case == "restarted":
         controller.kill()
         edit(namespace, minReplicas=2)
@@ -231,7 +234,7 @@ def test_a_rollouts_dip_causes_no_lasting_growth_and_nothing_is_drained_during_i
     change = {"leaderTemplate": {"metadata": {"annotations": {"new": "1"}}}}
     namespace.patch(LWS, "llm", {"spec": {"leaderWorkerTemplate": change}})
     wait_until(lambda: status(namespace, "llm")["servingUnits"], 2)
-    # The last reading of the unit that went may count beside its successors' for a moment.
+    # The last reading of the unit that went may count beside the others' for a moment.
     time.sleep(5)
     wait_until(lambda: namespace.replicas(LWS, "llm"), 3)
     assert_stays(lambda: namespace.replicas(LWS, "llm"), 3, 4)
