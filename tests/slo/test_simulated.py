@@ -64,6 +64,20 @@ def test_prompts_too_long_for_the_ttft_are_reported_and_do_not_fill_the_cluster(
     assert result.failures.total == 0
 
 
+@pytest.mark.parametrize("cold_start_seconds", [2, 60])
+def test_a_start_under_overload_does_not_teach_it_that_light_loads_miss(cold_start_seconds):
+    eight_places = load_profile("llama-70b").model_copy(update={"max_sequences": 8})
+    result = run(
+        f"steady:rate=15,duration={90 + 10 * cold_start_seconds}s",
+        settings(interval="1s", policy={"parameters": {"coldStart": cold_start_seconds}}),
+        {"input_tokens": 200, "output_tokens": 64},
+        profile=eight_places,
+        cold_start_seconds=cold_start_seconds,
+        initial_units=1,
+    )
+    assert result.series.units_wanted[-20:].max() <= 6
+
+
 def test_a_scrape_outage_loses_neither_units_nor_the_slo():
     result = run("steady:rate=20,duration=40m", faults=[ScrapeOutage(900, 1500)])
     blind = (result.series.time_seconds >= 900) & (result.series.time_seconds < 1500)

@@ -117,9 +117,8 @@ class SloPolicy(Policy):
 
         full_units = max(learned.costs.full_units(recent, slo.tpot_seconds), _LEAST_UNITS)
         work, rate = full_units * learned.full_load, max(recent.request_rate, _LEAST_RATE)
-        learned.curve.add(
-            self._blamed_load(now, work / serving_units, backlog), sample.first_tokens, sample.misses
-        )
+        load = self._blamed_load(now, work / serving_units, backlog, queueing=waiting > serving_units)
+        learned.curve.add(load, sample.first_tokens, sample.misses)
         forecast = learned.forecast.add(work, sample.seconds, self._horizon_seconds)
         if replan or self._plan is None:
             seconds, self._since_plan_seconds = self._since_plan_seconds, 0.0
@@ -179,13 +178,15 @@ class SloPolicy(Policy):
             learned.revise_costs(costs, self._recent, slo.tpot_seconds)
         return True
 
-    def _blamed_load(self, now: float, load: float, backlog: bool) -> float:
+    def _blamed_load(self, now: float, load: float, backlog: bool, queueing: bool) -> float:
         """A backlog's misses belong to the load that built it, until its last requests have finished."""
-        if now <= self._overload_until_seconds:
+        lingers = now <= self._overload_until_seconds
+        if lingers:
             load = max(load, self._overload)
-        if backlog:
+        if backlog or (lingers and queueing):
             lag_seconds = max(_SHORTEST_SMOOTHING_SECONDS, 2 * self._recent.duration_seconds)
-            self._overload, self._overload_until_seconds = load, now + min(lag_seconds, self.window_seconds)
+            self._overload = load
+            self._overload_until_seconds = now + min(lag_seconds, _LONGEST_SMOOTHING_SECONDS)
         return load
 
     def _hold_seconds(self, plan: Plan, request_seconds: float) -> float:
