@@ -78,6 +78,7 @@ class ControlLoop:
         self._source.close()
         self._share.close()
         self._scale_down.close()
+        del self._share  # It refers back to this loop, which only a full collection would then free.
 
     def _open_source(self) -> Source:
         all_signals = not isinstance(self.scaler.policy, TargetTracking)

@@ -39,7 +39,7 @@ def run_controller(recording: Path | None) -> None:
         log.warning("%s", warning)
     _allow_a_connection_per_engine()
     gc.freeze()  # Modules never become garbage, and walking them would pause every tick in progress.
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS, 1, 1)
     with _recorder(recording) as record, suppress(asyncio.CancelledError):
         uvloop.run(_serve(settings, record))
     log.info("stopped")

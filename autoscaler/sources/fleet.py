@@ -66,6 +66,7 @@ class FleetSource:
     def close(self) -> None:
         for poll in self._polls():
             poll.cancel()
+        self._engines.follow(())  # They refer back to this source, so would wait for a full collection.
 
     async def read(self, fleet: Fleet, front_door_pods: Sequence[Pod]) -> Readings:
         self._follow(fleet, front_door_pods)
