@@ -17,13 +17,13 @@ class AttainmentEstimate:
     def __init__(self) -> None:
         self._within = [0.0, 0.0]
         self._samples = [0.0, 0.0]
-        self._updated_seconds: float | None = None
+        self._updated_seconds = -math.inf
 
     def add(self, observation: Observation) -> None:
         if observation.slo is None:
             return
         now = observation.time_seconds
-        fading = math.exp(((self._updated_seconds or now) - now) / _MEMORY_SECONDS)
+        fading = math.exp((self._updated_seconds - now) / _MEMORY_SECONDS)
         self._updated_seconds = now
         latencies = (
             (observation.ttft, observation.slo.ttft_seconds),

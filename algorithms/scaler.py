@@ -35,8 +35,10 @@ class _Draft:
             self.units, self.rule, self.reason = units, rule, f"{self.reason}; {why}: {units}"
 
     def at_least(self, units: int, rule: Rule, why: str) -> None:
-        if units > self.units:
-            self.set(units, rule, why)
+        self.set(max(units, self.units), rule, why)
+
+    def at_most(self, units: int, rule: Rule, why: str) -> None:
+        self.set(min(units, self.units), rule, why)
 
 
 class Scaler:
@@ -48,6 +50,7 @@ class Scaler:
         self._policy_class = policy_class
         self._health = UnitHealth()
         self._busy_seconds: float | None = None
+        self._zero_may_be_ours = False
         self._start_policy(settings)
         self.reconfigure(settings)
 
@@ -62,7 +65,7 @@ class Scaler:
 
     def _start_policy(self, settings: ScalingSettings) -> None:
         self.policy = settings.new_policy(self._policy_class)
-        self._watching_since_seconds: float | None = None
+        self._watching_since_seconds = math.inf
         self._recently_unread = PeakWindow()
 
     def decide(self, observation: Observation) -> Decision:
@@ -75,9 +78,10 @@ class Scaler:
         awake = self._apply_scale_to_zero(draft, observation)
         self._hold_for_unread_units(draft, observation, unread)
         self._hold_starting_units(draft, observation)
-        self._turn_need_into_count(draft, observation, bounds)
+        self._turn_need_into_count(draft, observation, bounds, answered=recommended_units is not None)
         self._hold_without_evidence(draft, observation, blindness)
-        self._apply_bounds(draft, observation, bounds)
+        draft.at_most(bounds.max_units, Rule.MAX_REPLICAS, _bound_name("maximum", bounds))
+        self._stay_switched_off(draft, observation, bounds)
         wanted_units = draft.units
         self._stand_aside(draft, observation)
         counts = recommended_units, wanted_units, draft.units
@@ -171,39 +175,40 @@ class Scaler:
             why = "the demand that asked for the starting units still stands"
             draft.at_least(min(working_units, demand), Rule.STARTING_UNITS, why)
 
-    def _turn_need_into_count(self, draft: _Draft, observation: Observation, bounds: Bounds) -> None:
+    def _turn_need_into_count(
+        self, draft: _Draft, observation: Observation, bounds: Bounds, *, answered: bool
+    ) -> None:
+        current_units = observation.requested_units
+        count = count_holding(observation, max(draft.units, bounds.min_units))
+        if not answered and count <= current_units:
+            draft.units = current_units
+            return
         draft.at_least(bounds.min_units, Rule.MIN_REPLICAS, _bound_name("minimum", bounds))
-        count = count_holding(observation, draft.units)
-        if draft.rule in (Rule.POLICY_FAILED, Rule.MISSING_DATA):
-            draft.units = max(count, observation.requested_units)
-        elif count > observation.requested_units:
+        if count > current_units:
             draft.set(count, Rule.STUCK_UNITS, "with stuck units replaced")
         else:
-            draft.set(
-                count, Rule.REMOVAL_ORDER, "the workload would remove a working unit before a broken one"
-            )
+            why = "the workload would remove a working unit before a broken one"
+            draft.set(count, Rule.REMOVAL_ORDER, why)
 
     def _hold_without_evidence(self, draft: _Draft, observation: Observation, blindness: str) -> None:
         now, current_units = observation.time_seconds, observation.requested_units
-        if blindness:
-            draft.at_least(current_units, Rule.MISSING_DATA, f"no shrinking while {blindness}")
-        elif self._watching_since_seconds is None and observation.totals:
-            self._watching_since_seconds = now
-        if draft.units >= current_units:
+        if blindness or not observation.totals:
+            why = f"no shrinking while {blindness}" if blindness else "no shrinking without any reading"
+            draft.at_least(current_units, Rule.MISSING_DATA, why)
             return
-        if not observation.totals:
-            draft.at_least(current_units, Rule.MISSING_DATA, "no shrinking without any reading")
-        elif (
-            self._watching_since_seconds is None or now - self._watching_since_seconds < self._warm_up_seconds
-        ):
+        self._watching_since_seconds = min(self._watching_since_seconds, now)
+        if draft.units < current_units and now - self._watching_since_seconds < self._warm_up_seconds:
             span = format_duration(round(min(self._warm_up_seconds, 1e8)))
-            draft.at_least(current_units, Rule.WARMING_UP, f"no shrinking until {span} of history is in")
+            draft.set(current_units, Rule.WARMING_UP, f"no shrinking until {span} of history is in")
 
-    def _apply_bounds(self, draft: _Draft, observation: Observation, bounds: Bounds) -> None:
-        if draft.units > bounds.max_units:
-            draft.set(bounds.max_units, Rule.MAX_REPLICAS, _bound_name("maximum", bounds))
-        switched_off = observation.requested_units == 0 and self.settings.min_replicas > 0
-        if switched_off and not bounds.min_is_scheduled:
+    def _stay_switched_off(self, draft: _Draft, observation: Observation, bounds: Bounds) -> None:
+        """Only someone else's zero stays. Ours ends with the schedule or the setting that allowed it."""
+        if observation.requested_units > 0:
+            self._zero_may_be_ours = False
+            return
+        minimums = [self.settings.min_replicas, *(entry.min_replicas for entry in self.settings.schedules)]
+        self._zero_may_be_ours |= 0 in minimums
+        if not self._zero_may_be_ours and not bounds.min_is_scheduled:
             draft.set(0, Rule.SWITCHED_OFF, "someone set the workload to 0, where it stays")
 
     def _stand_aside(self, draft: _Draft, observation: Observation) -> None:

@@ -298,3 +298,14 @@ def test_without_any_reading_a_policy_that_has_no_targets_cannot_shrink():
     fleet.run(10, 5)
     assert fleet.run(200, {}) == [4]
     assert fleet.run(2, 5) == [4, 1]
+
+
+@pytest.mark.parametrize(("answer", "rule"), [(None, Rule.MISSING_DATA), (-1, Rule.POLICY_FAILED)])
+def test_a_policy_without_an_answer_holds_the_count_also_when_stuck_units_leave_less_than_the_minimum(
+    answer, rule
+):
+    fleet = Fleet(settings(minReplicas=2), 4, tick=100, policy_class=lambda observation: answer)
+    for replica in fleet.replicas[1:]:
+        replica.state = UnitState.STUCK
+    assert fleet.run(1000, 5) == [4]
+    assert fleet.last.rule is rule

@@ -120,3 +120,23 @@ def test_a_schedule_that_starts_at_midnight_is_reached_the_evening_before():
 def test_a_bad_schedule_is_refused_by_field(change, message):
     with pytest.raises(InputError, match=r"^schedules\[0\]\W+" + message):
         settings(schedules=[OFFICE | change])
+
+
+def test_a_workload_that_slept_under_a_schedule_comes_back_when_the_schedule_ends():
+    night = {"name": "night", "startTime": "00:00", "endTime": "06:00", "minReplicas": 0}
+    spec = settings(**TO_ZERO | {"minReplicas": 2}, schedules=[night])
+    fleet = Fleet(spec, 2, tick=60)
+    assert fleet.run(3600, 0, front_door_waiting=0, unix_seconds=3600)[-1] == 0
+    assert fleet.run(60, 0, front_door_waiting=0, unix_seconds=6 * 3600) == [0, 2]
+    after_a_restart = Scaler(spec).decide(observe(serving=0, front_door_waiting=0, unix_seconds=6 * 3600))
+    assert after_a_restart.units == 2
+
+
+def test_raising_the_minimum_wakes_a_sleeping_workload_and_a_later_zero_by_hand_stays():
+    fleet = Fleet(settings(**TO_ZERO), 0)
+    assert fleet.run(10, 0, front_door_waiting=0) == [0]
+    fleet.scaler.reconfigure(settings())
+    assert fleet.run(10, 0) == [0, 1]
+    fleet.resize(0)
+    assert fleet.run(10, 0) == [0]
+    assert fleet.last.rule is Rule.SWITCHED_OFF
