@@ -13,6 +13,7 @@ import numpy as np
 
 from algorithms import InputError, Observation, Scaler, ScalingSettings, Signal, Unit, UnitState
 from algorithms.inputs.errors import suggest
+from algorithms.observation import is_reading
 from algorithms.policy import PolicyLike
 from algorithms.recording import Configured, Outcome, Restored, decode
 from algorithms.settings import MAX_UNITS
@@ -28,6 +29,8 @@ from simulator.traces.trace import Floats
 __all__ = ["ReplayedDecision", "replay"]
 
 _FRONT_DOOR = "front_door_waiting"
+_PARTS_OF_INFLIGHT = {"requests_running", "requests_waiting"}
+_COUNTS = ("replicas", "ready")
 
 
 class ReplayedDecision(NamedTuple):
@@ -140,23 +143,30 @@ def _read_series(path: Path, settings: ScalingSettings) -> dict[str, Floats]:
     """The columns by name, in order of time, with "time" in seconds and "unix" for schedules."""
     # A series without labels may be named without its braces.
     signals = {key_of(key): key for key in (*Signal, _FRONT_DOOR, *(m.key for m in settings.metrics))}
-    known = {"replicas", "ready", *signals}
+    known = {*_COUNTS, *signals}
     table = open_table(path, lambda cells: len(known.intersection(map(key_of, cells[:500]))))
     keys = [key_of(name) for name in table.header]
     times = [
         (rank, i) for i, name in enumerate(table.header) if (rank := name_rank("time", name)) is not None
     ]
-    columns = {str(signals[k]): Column(i, optional=True) for i, k in enumerate(keys) if k in signals}
-    columns |= {k: Column(keys.index(k), MAX_UNITS, whole=True) for k in ("replicas", "ready") if k in keys}
-    can_add_up = {"requests_running", "requests_waiting"} <= columns.keys()
+    columns = {
+        str(signals[key]): Column(index, math.inf, -math.inf, optional=True)
+        for index, key in enumerate(keys)
+        if key in signals
+    }
+    columns |= {
+        key: Column(keys.index(key), MAX_UNITS, whole=True, optional=True) for key in _COUNTS if key in keys
+    }
+    can_add_up = columns.keys() >= _PARTS_OF_INFLIGHT
     present = {*columns, *(["t"] if times else []), *(["requests_inflight"] if can_add_up else [])}
     for name in ("t", "replicas", *(metric.key for metric in settings.metrics)):
         if name not in present:
             raise InputError(f"{path}: there is no column {name!r} among {', '.join(table.header)[:300]}")
     rows = _read_rows(table, min(times)[1], columns)
-    if can_add_up:
-        rows.setdefault("requests_inflight", rows["requests_running"] + rows["requests_waiting"])
-    rows.setdefault("ready", rows["replicas"])
+    if math.isnan(rows["replicas"][0]):
+        raise InputError(
+            f"{path}: 'replicas' has no value in the earliest row, so the fleet's size is unknown"
+        )
     return rows
 
 
@@ -184,12 +194,20 @@ def _read_rows(table: Table, time_index: int, columns: dict[str, Column]) -> dic
 
 
 def _observations(rows: dict[str, Floats]) -> Iterator[Observation]:
-    """Make up units to fit each row: the ready ones share the totals, and the rest are starting."""
+    """Make up units to fit each row: the ready ones share the totals, and the rest are starting.
+
+    As live, a value that is no reading is unknown. An unknown count stays as it was.
+    """
     born_seconds: list[float] = []
+    counts: dict[str, int] = {}
     for values in zip(*rows.values(), strict=True):
-        row = {name: float(value) for name, value in zip(rows, values, strict=True) if not math.isnan(value)}
+        row = dict(zip(rows, map(float, values), strict=True))
         now, unix_seconds = row.pop("time"), row.pop("unix")
-        replicas, ready = int(row.pop("replicas")), int(row.pop("ready"))
+        row = {name: value for name, value in row.items() if is_reading(value)}
+        counts |= {name: int(row.pop(name)) for name in _COUNTS if name in row}
+        replicas, ready = counts["replicas"], counts.get("ready", counts["replicas"])
+        if row.keys() >= _PARTS_OF_INFLIGHT:
+            row.setdefault("requests_inflight", sum(row[name] for name in _PARTS_OF_INFLIGHT))
         waiting = row.pop(_FRONT_DOOR, None)
         count = max(replicas, ready)
         born_seconds = born_seconds[:count] + [now] * (count - len(born_seconds))

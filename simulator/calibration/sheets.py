@@ -10,12 +10,11 @@ import numpy as np
 from algorithms import InputError
 from algorithms.inputs.errors import suggest
 from simulator.model.state import Floats
-from simulator.traces.cells import NumberParser, clean
+from simulator.traces.cells import NumberParser, clean, is_unknown
 from simulator.traces.table import open_table
 
 MAX_ROWS = 100_000
 _MAX_COLUMNS = 200
-_UNKNOWN = ("", "nan", "null", "none", "inf", "infinity")
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ class Sheet:
         values = NumberParser(self.delimiter)(self.cells[name])
         for row in np.flatnonzero(~((values >= least) & (values <= most))):
             text = clean(self.cells[name][row])
-            if not (optional and text.lower() in _UNKNOWN):
+            if not (optional and is_unknown(text)):
                 raise self.error(row, f"{name!r} is {text[:40]!r}, not a number from {least:g} to {most:g}")
         return values
 

@@ -31,6 +31,7 @@ _GROUP_SPACE = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))")
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ".,"}
 _TOKENS_SUFFIX = re.compile(r"\s*(?:tokens?|toks?|requests?)$", re.IGNORECASE)
 _OTHER_MARK = {".": ",", ",": "."}
+_UNKNOWN = frozenset(("", "nan", "null", "none", "na", "n/a", "inf", "infinity", "\u221e"))
 
 _OFFSET = r"Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?"
 _ISO_OFFSET = re.compile(r"(?<=:\d\d)(?:\.\d+)?(Z|[+-]\d\d:?\d\d)$")
@@ -54,6 +55,11 @@ def clean(cell: object) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
     return text.strip(" \t\n\x1a\ufeff\u200b")
+
+
+def is_unknown(cell: object) -> bool:
+    """Whether the cell is one of the ways to write that there is no value."""
+    return clean(cell).lower().lstrip("+-#") in _UNKNOWN
 
 
 class NumberParser:

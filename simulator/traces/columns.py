@@ -20,12 +20,13 @@ def _joined(*parts: str) -> tuple[str, ...]:
     return tuple("".join(words).replace("-", "") for words in choices)
 
 
-_SIZE = "tokens toks token tokencount length len"
-_INPUT = (*_joined("- num n", "input prompt context request prefill in", _SIZE), "tokensin", "isl")
-_OUTPUT = (
-    *_joined("- num n", "output completion generated generation response decode out", _SIZE),
-    *("tokensout", "osl"),
-)
+_SIZE = "tokens toks token tok tokencount length len"
+_SIDES = {
+    "input": "input prompt context request prefill in",
+    "output": "output completion generated generation response decode out",
+}
+_INPUT = (*_joined("- num n", _SIDES["input"], _SIZE), "tokensin", "isl")
+_OUTPUT = (*_joined("- num n", _SIDES["output"], _SIZE), "tokensout", "osl")
 #: Each role's names, likeliest first, in lower case and without punctuation.
 NAMES = {
     "time": (
@@ -35,8 +36,9 @@ NAMES = {
         *_joined("timestamp time datetime ts t createdat created eventtime timegenerated"),
         *_joined("unixtime epoch seconds second minute hour offset elapsed date"),
     ),
-    "input": (*_INPUT, "input"),
-    "output": (*_OUTPUT, "output"),
+    # The sizes are Splitwise's names.
+    "input": (*_INPUT, "input", "promptsize"),
+    "output": (*_OUTPUT, "output", "tokensize"),
     "count": _joined("requests requestcount numrequests nrequests totalrequests arrivals count"),
     "rate": _joined(
         "raterps rps qps requestrate requestspersecond requestspersec reqpersec reqs arrivalrate "
@@ -69,6 +71,25 @@ _UNIT_WORDS = {
     for word in words.split()
 }
 _TIME_QUALIFIERS = {"utc", "gmt", "unix", "epoch", "iso", "local", "in", *_UNIT_WORDS}
+#: Where no name is known, one may do that has a word from each of these.
+_TELLING_WORDS = {
+    "time": ("timestamp ts datetime arrival arrived submitted sent",),
+    "input": ("input prompt context prefill in", "tokens toks token tok"),
+    "output": (_SIDES["output"], "tokens toks token tok"),
+}
+#: With one of these a name is of something else: a limit, a part, a price, or a later moment.
+_OTHER_MEANINGS = (
+    "max min limit cache cached details reasoning cost price per rate id ids time latency "
+    "first last end finish finished done bytes"
+)
+#: Published formats, by the columns that tell them, and the unit of their times. The first that fits counts.
+_FORMAT_UNITS = (
+    ("timestamp requesttokens responsetokens", "s"),  # BurstGPT
+    ("arrivaltimestamp promptsize tokensize", "s"),  # Splitwise
+    ("arrivedat numprefilltokens numdecodetokens", "s"),  # Vidur
+    ("timestamp inputlength outputlength chatid", "s"),  # Alibaba's Bailian
+    ("timestamp inputlength outputlength", "ms"),  # Mooncake
+)
 
 
 def words_of(name: str) -> list[str]:
@@ -118,6 +139,7 @@ class Layout:
 
     header: list[str]
     columns: dict[str, int]
+    notes: tuple[str, ...] = ()
 
     @property
     def is_series(self) -> bool:
@@ -137,9 +159,12 @@ class Layout:
                 return _UNIT_WORDS[word]
         return "s" if words == ["queued", "ts"] else None
 
-    def is_mooncake(self, *, is_json: bool) -> bool:
+    def usual_time_unit(self, *, is_json: bool) -> str | None:
+        """That of the published format which has these columns."""
         keys = set(map(key_of, self.header))
-        return {"timestamp", "inputlength", "outputlength"} <= keys and (is_json or "hashids" in keys)
+        unit = next((unit for names, unit in _FORMAT_UNITS if keys.issuperset(names.split())), None)
+        # Mooncake's names are common ones, and its files are JSON with the hashes of their prompts.
+        return None if unit == "ms" and not (is_json or "hashids" in keys) else unit
 
 
 def find_layout(table: Table, options: TraceOptions) -> Layout:
@@ -153,9 +178,31 @@ def find_layout(table: Table, options: TraceOptions) -> Layout:
         if fitting and role not in columns:
             columns[role] = min(fitting)[1]
     _settle_kind(columns, named, header)
+    notes = _guess_missing(columns, header, options)
     _add_day_column(columns, header)
     _require_enough(table, columns, options)
-    return Layout(header, columns)
+    return Layout(header, columns, notes)
+
+
+def _guess_missing(columns: dict[str, int], header: list[str], options: TraceOptions) -> tuple[str, ...]:
+    """Give a role that is still needed to the only column whose words suggest it, and say so."""
+    is_series = "count" in columns or "rate" in columns
+    notes = []
+    for role, telling in _TELLING_WORDS.items():
+        if role in columns or (role != "time" and (is_series or options.mean_tokens(role) is not None)):
+            continue
+        others = set(_OTHER_MEANINGS.split()) - {role}
+        fitting = [
+            index
+            for index, words in enumerate(set(words_of(name)) for name in header)
+            if index not in columns.values()
+            and words.isdisjoint(others)
+            and all(words.intersection(choices.split()) for choices in telling)
+        ]
+        if len(fitting) == 1:
+            columns[role] = fitting[0]
+            notes.append(f"Took {header[fitting[0]]!r} as the {role} column; --{role}-column names another.")
+    return tuple(notes)
 
 
 def _find_named(table: Table, role: str, name: str) -> int:

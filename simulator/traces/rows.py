@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from algorithms import InputError
-from simulator.traces.cells import Cells, NumberParser, TimeParser, clean
+from simulator.traces.cells import Cells, NumberParser, TimeParser, clean, is_unknown
 from simulator.traces.table import Block, Table
 from simulator.traces.trace import Floats
 
@@ -19,14 +19,15 @@ _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean)\b",
 
 @dataclass(frozen=True)
 class Column:
-    """A column of numbers from 0 to `most`."""
+    """A column of numbers from `least` to `most`."""
 
     index: int
     most: float = 1e15
+    least: float = 0.0
     whole: bool = False
     #: Whether 1.234 is likelier a thousand and more than a fraction. Whole numbers imply it.
     counts: bool = False
-    #: An empty cell is then NaN rather than an error.
+    #: An empty cell, `N/A` or the like is then NaN rather than an error.
     optional: bool = False
 
 
@@ -92,12 +93,12 @@ class RowReader:
     def _good_rows(self, block: Block, values: list[Floats], labels: Cells) -> Any:
         fine = [np.isfinite(values[0])]
         for column, cells, numbers in zip(self.columns.values(), block.columns[1:], values[1:], strict=True):
-            valid = (numbers >= 0) & (numbers <= column.most)
+            valid = (numbers >= column.least) & (numbers <= column.most)
             if column.whole:
                 valid &= numbers == np.rint(numbers)
             if column.optional:
                 for row in map(int, np.flatnonzero(~valid)):
-                    valid[row] = clean(cells[row]).lower() in ("", "nan", "null")
+                    valid[row] = is_unknown(cells[row])
             fine.append(valid)
         good = np.logical_and.reduce(fine)
         good[list(block.broken)] = False

@@ -84,12 +84,12 @@ def _time_scale(
     if extent[2] == 0:
         skipped = f" ({reader.first_skipped})" if reader.skipped_rows else ""
         raise InputError(f"{table.path}: there is a header, but no row of data{skipped}")
-    notes += reader.notes()
+    notes += [*layout.notes, *reader.notes()]
     column = TimeColumn(table.path, table.header[reader.time_index], reader.time_kind, *extent)
     return column.scale(
         options.time_unit or layout.time_unit,
         notes,
-        usual_unit="ms" if layout.is_mooncake(is_json=table.delimiter is None) else None,
+        usual_unit=layout.usual_time_unit(is_json=table.delimiter is None),
         is_series=layout.is_series,
     )
 

@@ -52,7 +52,7 @@ class TimeColumn:
         if self.kind != "number":
             scale = TimeScale(self.first, 1.0, self.first if self.kind == "date" else None)
         else:
-            unit = unit or self._unix_unit() or usual_unit or self._infer_unit(notes, is_series)
+            unit = unit or self._unix_unit() or self._infer_unit(usual_unit, notes, is_series)
             per_unit = SECONDS_PER_TIME_UNIT[unit]
             start = (self.first - (SERIAL_DAY_OF_1970 if unit == "days" else 0)) * per_unit
             is_unix = UNIX_SECONDS[0] <= start <= UNIX_SECONDS[1]
@@ -71,9 +71,15 @@ class TimeColumn:
                 return unit
         return None
 
-    def _infer_unit(self, notes: list[str], is_series: bool) -> str:
+    def _infer_unit(self, usual_unit: str | None, notes: list[str], is_series: bool) -> str:
         span = self.last - self.first
         gap = span / max(self.rows - 1, 1)
+        if usual_unit == "s":
+            return "s"
+        # Others use a format's names for seconds, which then have fractions and are close together.
+        if usual_unit and not (gap < SPARSE_GAP_SECONDS and (self.first % 1 or self.last % 1)):
+            notes.append(f"Read {self.name!r} in {usual_unit}, as its format has it; see --time-unit.")
+            return usual_unit
         if SERIAL_DAYS[0] <= self.first <= SERIAL_DAYS[1] and 0 < span < 400 and gap < 1:
             if not is_series and gap > 1e-3:
                 raise self._ambiguous("a spreadsheet's day numbers", "days")

@@ -48,11 +48,22 @@ def test_a_series_from_a_spreadsheet_replays_and_an_empty_cell_is_unknown(tmp_pa
 
 
 @pytest.mark.parametrize(
+    "gap", ["8,8,NaN", "8,8,N/A", "8,8,+Inf", "8,8,-1", "8,8,1e300", "8,8,-", "8,,", ",,"]
+)
+def test_an_outage_holds_the_fleet_however_the_series_writes_it(tmp_path, gap):
+    rows = [f"{t},8,8,32" if t < 30 else f"{t},{gap}" for t in range(0, 90, 10)]
+    (tmp_path / "a.csv").write_text("\n".join(["t,replicas,ready,requests_inflight", *rows]))
+    outcomes = [decision.outcome for decision in replay(tmp_path / "a.csv", settings(policy=QUICK))]
+    assert [(each.recommended_units, each.units) for each in outcomes] == [(8, 8)] * 3 + [(None, 8)] * 6
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         ("t,replicas,ready\n0,1,1", "no column 'requests_inflight'"),
         ("t,ready,requests_inflight\n0,1,1", "no column 'replicas'"),
         ("t,replicas,requests_inflight\n0,1,1\n1,1.5,1", "line 3: 'replicas' is '1.5'"),
+        ("t,replicas,requests_inflight\n0,,1\n1,1,1", "'replicas' has no value in the earliest row"),
         ("t,replicas,requests_inflight\n0,1,lots", "line 2: 'requests_inflight' is 'lots'"),
         ('{"version":2,"autoscaler":"a"}\n', "line 1: this is version 2"),
         (

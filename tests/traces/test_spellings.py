@@ -66,6 +66,8 @@ SPELLINGS = {
     "BurstGPT": table(
         "Timestamp,Model,Request tokens,Response tokens,Total tokens,Log Type", "{s},GPT-4,{i},{o},1,API log"
     ),
+    "Splitwise": table("request_id,arrival_timestamp,batch_size,prompt_size,token_size", "7,{s},1,{i},{o}"),
+    "names of its own": table("req_ts,first_token_ts,tok_in,cached_tok_in,llm_tok_out", "{t},1,{i},1,{o}"),
     "Azure 2024": table(
         "TIMESTAMP,ContextTokens,GeneratedTokens", time=lambda m: m.isoformat(" ", "microseconds")
     ),
@@ -195,6 +197,27 @@ BAD = {
 def test_bad_input_names_the_file_the_line_and_the_cause(tmp_path, content, message):
     with pytest.raises(InputError, match=f"log.csv.*{message}"):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("header", "step", "seconds"),
+    [
+        ("Timestamp,Request tokens,Response tokens,Model", 45, 45),  # BurstGPT begins this sparsely.
+        ("timestamp,input_length,output_length,hash_ids", 3000, 3),
+        ("timestamp,input_length,output_length,hash_ids", 312.5, 0.3125),
+        ("timestamp,input_length,output_length,hash_ids", 0.25, 0.25),
+        ("timestamp,input_length,output_length,hash_ids,chat_id", 30, 30),
+    ],
+)
+def test_a_published_format_settles_the_time_unit(tmp_path, header, step, seconds):
+    rows = [f"{row * step}" + ",5" * header.count(",") for row in range(30)]
+    assert read(tmp_path, "\n".join([header, *rows])).duration_seconds == 29 * seconds
+
+
+def test_a_column_is_guessed_only_if_no_other_could_be_meant_and_the_guess_is_told(tmp_path):
+    assert "Took 'llm_tok_out' as the output column" in read(tmp_path, table("t,input,llm_tok_out")).notes[0]
+    with pytest.raises(InputError, match="no column for output tokens"):
+        read(tmp_path, table("t,input,a_tok_out,b_tok_out", "{s},{i},{o},1"))
 
 
 def test_the_time_unit_settles_what_is_ambiguous(tmp_path):
