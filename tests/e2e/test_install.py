@@ -75,13 +75,14 @@ def test_kubectl_apply_k_gives_two_ready_replicas_that_pass_the_restricted_stand
         assert fleet.writes() == 1
         assert "unitautoscalers" in run(cluster, "kubectl", "get", "clusterrole", "edit", "-o=yaml")
         # Every right that it used was granted.
-        logs = [path.read_text() for path in cluster.sandbox.directory.glob("unitscale.unitscale-*.log")]
+        pods = [pod["metadata"]["name"] for pod in home.find("Pod")]
+        logs = [(cluster.sandbox.directory / f"unitscale.{pod}.log").read_text() for pod in pods]
         assert sorted('"leading, as' in log for log in logs) == [False, True]
         assert not any("forbidden" in log for log in logs)
     finally:
         home.delete("Deployment", "unitscale")
         wait_until(lambda: home.find("Pod"), [])
-    wait_until(lambda: holders(home), [""])
+    wait_until(lambda: home.get("Lease", "unitscale")["spec"]["holderIdentity"], "")
 
 
 @together
