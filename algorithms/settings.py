@@ -161,9 +161,9 @@ class ScalingSettings(Model):
     schedules: tuple[Schedule, ...] = Field((), max_length=64)
     """Other bounds at set times."""
     drain: Drain | None = None
-    """How long a unit may take to empty before it is removed. Used with `routing`."""
+    """Let a unit empty before it is removed. Setting `routing` turns it on too."""
     priority: int = 0
-    """When GPUs are short, higher priorities grow first."""
+    """Higher priorities grow first, under `capacity.mode: fixed` or a GPU budget."""
     pipeline: Pipeline | None = None
     """The pipeline that this workload is a stage of."""
 

@@ -10,6 +10,7 @@ from algorithms import InputError, ScalingSettings, Signal
 from algorithms.inputs.errors import suggest
 from algorithms.inputs.model import FieldError, Model
 from algorithms.policy import PolicyLike
+from algorithms.settings import Drain
 from autoscaler.engines.registry import ENGINES
 
 GROUP = "unitscale.dev"
@@ -61,7 +62,6 @@ class Corrections(Model):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-
         known = [*(signal.value for signal in Signal), "ttft", "tpot"]
         for name in self.factors.keys() - known:
             raise FieldError(f"factors.{name}", f"unknown signal; {suggest(name, known)}")
@@ -100,7 +100,7 @@ class Routing(Model):
 
 class Capacity(Model):
     mode: Literal["elastic", "fixed"] = "elastic"
-    """`elastic` also asks for units that do not fit, as Pending pods bring nodes. `fixed` does not."""
+    """`elastic` asks even for what does not fit, to bring nodes. `fixed` shares what fits by priority."""
 
 
 class AutoscalerSpec(ScalingSettings):
@@ -111,9 +111,17 @@ class AutoscalerSpec(ScalingSettings):
     source: Literal["pods", "prometheus"] = "pods"
     """Whether to scrape the engines or to ask the controller's Prometheus."""
     routing: Routing | None = None
-    """Label serving units, and drain a unit before removing it."""
+    """Label serving units, and drain a unit before removing it. Setting `drain` turns it on too."""
     capacity: Capacity = Field(default_factory=Capacity)
     """What to do when GPUs are short."""
+
+    @model_validator(mode="after")
+    def _pair_routing_with_drain(self) -> Self:
+        """A unit is drained by taking its label off, so either field brings the other's defaults."""
+        if self.routing or self.drain:
+            # Not through pydantic, so that `as_written` still has only what the user wrote.
+            vars(self).update(routing=self.routing or Routing(), drain=self.drain or Drain())
+        return self
 
 
 class UnitAutoscaler(NamedTuple):

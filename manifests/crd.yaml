@@ -233,10 +233,10 @@ spec:
                   settle:
                     x-kubernetes-preserve-unknown-fields: true
                     description: How long routers may go on sending to a unit after its label is taken off.
-                description: How long a unit may take to empty before it is removed. Used with `routing`.
+                description: Let a unit empty before it is removed. Setting `routing` turns it on too.
               priority:
                 type: integer
-                description: When GPUs are short, higher priorities grow first.
+                description: 'Higher priorities grow first, under `capacity.mode: fixed` or a GPU budget.'
               pipeline:
                 type: object
                 required:
@@ -328,7 +328,8 @@ spec:
                     type: string
                     description: Kept as `"true"` on the engine pods of serving units only, for a Service or InferencePool
                       to select.
-                description: Label serving units, and drain a unit before removing it.
+                description: Label serving units, and drain a unit before removing it. Setting `drain` turns it
+                  on too.
               capacity:
                 type: object
                 properties:
@@ -337,8 +338,8 @@ spec:
                     enum:
                     - elastic
                     - fixed
-                    description: '`elastic` also asks for units that do not fit, as Pending pods bring nodes. `fixed`
-                      does not.'
+                    description: '`elastic` asks even for what does not fit, to bring nodes. `fixed` shares what
+                      fits by priority.'
                 description: What to do when GPUs are short.
           status:
             type: object

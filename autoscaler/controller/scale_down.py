@@ -201,8 +201,6 @@ class ScaleDown:
         by_grace = conditions.safe_by_grace(fleet, request_seconds)
         if self.spec.routing:
             return conditions.drain_unsupported(by_grace)
-        if self.spec.drain and by_grace.holds is not False:
-            return conditions.unsafe("DrainNeedsRouting", "spec.drain has no effect without spec.routing")
         if self._costs.error:
             unsteered = f"the unit that goes is the workload's choice, as {self._costs.error}"
             return by_grace._replace(message="; ".join(filter(None, (by_grace.message, unsteered))))

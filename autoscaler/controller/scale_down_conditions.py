@@ -29,7 +29,7 @@ def units_routed(fleet: Fleet, label: str, routed: Collection[str], error: str) 
 def units_not_routed(fleet: Fleet, label: str, rule: str) -> Condition:
     """For an autoscaler that has `routing` and may not, or cannot, act on it."""
     if fleet.replica_hosts is not None:
-        message = "its units are not pods, so there is nothing to label; remove spec.routing"
+        message = "its units are not pods, so there is nothing to label; remove spec.routing and spec.drain"
         return Condition(UNITS_ROUTED, False, "RoutingUnsupported", message, is_trouble=True)
     labelled = sum(is_labelled(member, label) for member in fleet.members)
     message = (

@@ -244,3 +244,13 @@ def test_the_shortest_grace_of_any_pod_is_held_against_the_requests_observed():
     scene.pods[2]["spec"]["terminationGracePeriodSeconds"] = 5
     scene.tick(4)
     assert "take 20s on average, and pod llm-2 has 5s of grace" in scene.conditions["ScaleDownSafe"].message
+
+
+def test_drain_alone_drains_as_routing_alone_does():
+    scene = Scene("StatefulSet", routing=None, drain={"timeout": "1m"})
+    assert (scene.tick(3), scene.labelled) == (4, [0, 1, 2])
+    assert "routing" not in scene.spec.as_written()
+
+
+def test_routing_alone_gives_the_simulator_the_drain_that_the_controller_uses():
+    assert Scene("StatefulSet").spec.drain.timeout_seconds == 600
