@@ -11,16 +11,17 @@ from algorithms.policies.tracking import TargetTracking
 from algorithms.recording import RecordingScaler
 from autoscaler import workloads
 from autoscaler.cluster import Problem
-from autoscaler.controller.observe import Observer, with_replicas_as_members
+from autoscaler.controller.observe import Observer
 from autoscaler.controller.outcome import Outcome
 from autoscaler.controller.rivals import Claimant, Rivals, UndoneWrites, find_rivals
 from autoscaler.controller.scale_down import ScaleDown
+from autoscaler.controller.serve_replicas import ServeReplicas
 from autoscaler.controller.services import Services
 from autoscaler.controller.share import Share
 from autoscaler.kube.scale import write_count
 from autoscaler.pods import Pod
 from autoscaler.resource import AutoscalerSpec
-from autoscaler.sources.base import Source
+from autoscaler.sources.base import Readings, Source
 from autoscaler.workloads.base import Fleet
 
 
@@ -36,6 +37,7 @@ class ControlLoop:
         self._share = Share(services, namespace, me.name, spec, self._fleet)
         self._scale_down = ScaleDown(services, namespace, me.name, spec)
         self._restarts = workloads.RestartHistory()
+        self._serve_replicas = ServeReplicas()
         self._observer = Observer()
         self._undone_writes = UndoneWrites()
         self._unseen_write: tuple[int, str] | None = None
@@ -50,13 +52,9 @@ class ControlLoop:
         fleet, front_door_pods, outcome.rivals = await self._services.cache.once_loaded(self._look)
         self._scale_down.check_label(fleet)
         readings = outcome.readings = await self._source.read(fleet, front_door_pods)
-        fleet = outcome.fleet = with_replicas_as_members(self._restarts.review(fleet), readings)
-        observation = self._observer.observe(
-            fleet, readings, outcome.rivals.ahead, self._share.pipeline_awake()
-        )
-        outcome.undone = self._undone_writes.saw(observation.time_seconds, fleet.requested_units)
-        self._allow_for_startup_probes(fleet)
-        decision = _within_ceiling(self.scaler.decide(observation), fleet)
+        fleet = outcome.fleet = self._with_history(fleet, readings)
+        outcome.undone = self._undone_writes.saw(time.monotonic(), fleet.requested_units)
+        decision = self._decide(fleet, readings, outcome.rivals)
         decision = await self._share.limit(decision, fleet, outcome)
         decision = outcome.decision = await self._scale_down.prepare(decision, fleet, readings, outcome)
         if decision.changes_count:
@@ -95,7 +93,7 @@ class ControlLoop:
         front_door_pods = list(cache.pods(namespace, selector)) if selector else []
         if spec.paused:
             return fleet, front_door_pods, Rivals()
-        claimants = self._services.claimants.get((namespace, spec.scale_target_ref.name), {}).values()
+        claimants = self._services.claimants.get(namespace, {}).values()
         return fleet, front_door_pods, find_rivals(cache, namespace, self._me, claimants, fleet)
 
     def _trusting_own_write(self, fleet: Fleet) -> Fleet:
@@ -106,6 +104,15 @@ class ControlLoop:
                 return replace(fleet, requested_units=count)
             self._unseen_write = None
         return fleet
+
+    def _with_history(self, fleet: Fleet, readings: Readings) -> Fleet:
+        """Add what no single look at the pods shows: crash loops, and units that are not pods."""
+        return self._serve_replicas.review(self._restarts.review(fleet), readings, time.monotonic())
+
+    def _decide(self, fleet: Fleet, readings: Readings, rivals: Rivals) -> Decision:
+        observation = self._observer.observe(fleet, readings, rivals.ahead, self._share.pipeline_awake())
+        self._allow_for_startup_probes(fleet)
+        return _within_ceiling(self.scaler.decide(observation), fleet)
 
     def _allow_for_startup_probes(self, fleet: Fleet) -> None:
         """Without a `startTimeout`, a unit has as long as its own startup probe gives it."""

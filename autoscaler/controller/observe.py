@@ -1,7 +1,6 @@
 """Units and their readings become an Observation."""
 
 import time
-from dataclasses import replace
 
 from algorithms import Observation, Unit, UnitState
 from autoscaler.sources.base import Readings, UnitReading
@@ -55,20 +54,3 @@ def _unit(member: Member, reading: UnitReading, age_seconds: float) -> Unit:
         member.replaceable,
         reading.counts_each_step,
     )
-
-
-def with_replicas_as_members(fleet: Fleet, readings: Readings) -> Fleet:
-    """Where units are processes rather than pods (Serve replicas), the pages say which exist."""
-    if fleet.replica_hosts is None:
-        return fleet
-    found = [Member(name, UnitState.SERVING, (), (), 0.0) for name in sorted(readings.units)]
-    # The kind's own members say why those that are missing have not come up.
-    explained = [member for member in fleet.members if member.state is not UnitState.SERVING]
-    unexplained = [
-        Member(
-            f"replica-{index}", UnitState.STARTING, (), (), 0.0, message="not on any Ray exporter's page yet"
-        )
-        for index in range(len(found) + len(explained), fleet.requested_units)
-    ]
-    missing = (explained + unexplained)[: max(0, fleet.requested_units - len(found))]
-    return replace(fleet, members=(*found, *missing))

@@ -5,10 +5,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from autoscaler.cluster import ClusterView, JsonObject, Kind, Problem
-from autoscaler.resource import KIND, TargetRef
+from autoscaler.resource import KIND, AutoscalerSpec, TargetRef
+from autoscaler.workloads import describe
 from autoscaler.workloads.base import Fleet
+from autoscaler.workloads.dynamo import DYNAMO_ADAPTER, DYNAMO_GRAPH
 
 _UNDONE_IS_REMEMBERED_SECONDS = 600.0
+_NAME_ONE_COUNT = {DYNAMO_GRAPH.kind, DYNAMO_ADAPTER.kind}
 
 
 def _only_the_target(autoscaler: JsonObject) -> JsonObject:
@@ -28,11 +31,15 @@ _FOREIGN_AUTOSCALERS = {
 
 
 class Claimant(NamedTuple):
-    """A valid, unpaused UnitAutoscaler. They sort oldest first, and the oldest acts."""
+    """A valid, unpaused UnitAutoscaler. Of those that name one count, the oldest acts."""
 
     created: str
     name: str
-    target: TargetRef
+    spec: AutoscalerSpec
+
+    @property
+    def seniority(self) -> tuple[str, str]:
+        return self.created, self.name
 
 
 class Rivals(NamedTuple):
@@ -46,18 +53,37 @@ def find_rivals(
     view: ClusterView, namespace: str, me: Claimant, others: Iterable[Claimant], fleet: Fleet
 ) -> Rivals:
     """Another project's autoscaler always wins, since it will not give way to us."""
-    same = sorted(
-        (other for other in others if _overlap(me.target, other.target)), key=lambda other: other[:2]
-    )
-    ahead = [*_foreign_rivals(view, namespace, me.target, fleet)]
-    ahead += [f"{KIND}/{other.name}" for other in same if other[:2] < me[:2]]
-    behind = [f"{KIND}/{other.name}" for other in same if other[:2] > me[:2]]
+    ref = me.spec.scale_target_ref
+    same = [
+        other
+        for other in others
+        if other.name != me.name and _names_same_count(view, namespace, ref, fleet, other.spec)
+    ]
+    same.sort(key=lambda other: other.seniority)
+    ahead = [*_foreign_rivals(view, namespace, ref, fleet)]
+    ahead += [f"{KIND}/{other.name}" for other in same if other.seniority < me.seniority]
+    behind = [f"{KIND}/{other.name}" for other in same if other.seniority > me.seniority]
     return Rivals(next(iter(ahead), ""), next(iter(behind), ""))
 
 
-def _overlap(ours: TargetRef, theirs: TargetRef) -> bool:
-    same_object = ours.name == theirs.name and ours.kind == theirs.kind and ours.group == theirs.group
-    return same_object and (ours.part == theirs.part or None in (ours.part, theirs.part))
+def _names_same_count(
+    view: ClusterView, namespace: str, ours: TargetRef, fleet: Fleet, other: AutoscalerSpec
+) -> bool:
+    """A part has several spellings, and a Dynamo component is also named by its adapter."""
+    theirs = other.scale_target_ref
+    if theirs.kind == ours.kind:
+        if theirs.name != ours.name or theirs.group != ours.group:
+            return False
+        if theirs.part == ours.part:
+            return True
+    elif {theirs.kind, ours.kind} != _NAME_ONE_COUNT:
+        return False
+    try:
+        their_fleet = describe(view, namespace, other, 0.0)
+    except Problem:
+        return False  # Its own tick meets the same problem, and writes nothing.
+    parts = fleet.part, their_fleet.part
+    return fleet.uid == their_fleet.uid and (parts[0] == parts[1] or "" in parts)
 
 
 def _foreign_rivals(view: ClusterView, namespace: str, target: TargetRef, fleet: Fleet) -> Iterator[str]:

@@ -23,8 +23,8 @@ class Services:
     sources: Sources
     record: Callable[[str], object] | None = None
     """Takes each line of the recording, if one is being made."""
-    claimants: dict[tuple[str, str], dict[str, Claimant]] = field(default_factory=lambda: defaultdict(dict))
-    """By namespace and workload name, then by the autoscaler's uid."""
+    claimants: dict[str, dict[str, Claimant]] = field(default_factory=lambda: defaultdict(dict))
+    """By namespace, then by the autoscaler's uid."""
     background: set[asyncio.Task[None]] = field(default_factory=set)
     """Clearing up after loops that have stopped."""
     ledger: Ledger = field(init=False)

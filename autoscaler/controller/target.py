@@ -28,6 +28,7 @@ class Target:
         self._resource = resource
         self.namespace: str = resource["metadata"]["namespace"]
         self.name: str = resource["metadata"]["name"]
+        self._uid: str = resource["metadata"]["uid"]
         self.outcome = Outcome()
         """Of the last finished tick."""
         self._reporter = Reporter(services.api, resource)
@@ -103,18 +104,16 @@ class Target:
             self._spec = Problem("InvalidSpec", f"it could not be read: {error!r}")
             return
         if not self._spec.paused:
-            workload = self.namespace, self._spec.scale_target_ref.name
-            self._services.claimants[workload][self._resource["metadata"]["uid"]] = self._claimant(self._spec)
+            self._services.claimants[self.namespace][self._uid] = self._claimant(self._spec)
 
     def _claimant(self, spec: AutoscalerSpec) -> Claimant:
-        return Claimant(self._resource["metadata"]["creationTimestamp"], self.name, spec.scale_target_ref)
+        return Claimant(self._resource["metadata"]["creationTimestamp"], self.name, spec)
 
     def _withdraw_claim(self) -> None:
-        if isinstance(self._spec, AutoscalerSpec):
-            workload = self.namespace, self._spec.scale_target_ref.name
-            self._services.claimants[workload].pop(self._resource["metadata"]["uid"], None)
-            if not self._services.claimants[workload]:
-                del self._services.claimants[workload]
+        claimants = self._services.claimants
+        claimants[self.namespace].pop(self._uid, None)
+        if not claimants[self.namespace]:
+            del claimants[self.namespace]
 
     def _current_loop(self) -> ControlLoop:
         spec, before = self._spec, self._loop_spec

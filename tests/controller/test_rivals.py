@@ -1,4 +1,69 @@
-from autoscaler.controller.rivals import UndoneWrites
+import pytest
+
+from autoscaler.controller.rivals import Claimant, Rivals, UndoneWrites, find_rivals
+from autoscaler.resource import AutoscalerSpec
+from autoscaler.workloads import describe
+from tests.support.objects import NOW, ListedCluster, autoscaler, template, workload
+
+WORKER = {"scalingAdapter": {"enabled": True}}
+GRAPH = workload("DynamoGraphDeployment", {"services": {"Decode": WORKER, "Prefill": WORKER}}, uid="graph")
+DECODE, PREFILL = (
+    workload(
+        "DynamoGraphDeploymentScalingAdapter",
+        {"replicas": 1, "dgdRef": {"name": "llm", "serviceName": name}},
+        f"llm-{name.lower()}",
+        uid=name,
+    )
+    for name in ("Decode", "Prefill")
+)
+SERVE = """
+applications:
+- name: chat
+  deployments:
+  - {name: Engine, num_replicas: 1, ray_actor_options: {num_gpus: 1}}
+  - {name: Ingress, num_replicas: 1}
+"""
+RAY = workload(
+    "RayService", {"serveConfigV2": SERVE, "rayClusterConfig": {"headGroupSpec": {"template": template()}}}
+)
+
+
+def rivals_of(*targets):
+    """What each of these autoscalers finds. The first is the oldest."""
+    view = ListedCluster([GRAPH, DECODE, PREFILL, RAY])
+    claimants = [
+        Claimant(str(age), name, AutoscalerSpec.parse(autoscaler(*target)["spec"]))
+        for age, (name, target) in enumerate(zip(("old", "new"), targets, strict=True))
+    ]
+    for me in claimants:
+        yield find_rivals(view, "default", me, claimants, describe(view, "default", me.spec, NOW))
+
+
+@pytest.mark.parametrize(
+    "targets",
+    [
+        [(GRAPH, "Decode"), (DECODE,)],
+        [(DECODE,), (GRAPH, "Decode")],
+        [(GRAPH, "Decode"), (GRAPH, "decode")],
+        [(RAY, "Engine"), (RAY, "chat/Engine")],
+        [(RAY,), (RAY, "chat")],
+    ],
+)
+def test_of_two_autoscalers_that_name_one_count_in_different_ways_the_older_acts(targets):
+    assert [*rivals_of(*targets)] == [Rivals(behind="UnitAutoscaler/new"), Rivals(ahead="UnitAutoscaler/old")]
+
+
+@pytest.mark.parametrize(
+    "targets",
+    [
+        [(GRAPH, "Decode"), (PREFILL,)],
+        [(GRAPH, "Decode"), (GRAPH, "Prefill")],
+        [(DECODE,), (PREFILL,)],
+        [(RAY,), (RAY, "Ingress")],
+    ],
+)
+def test_autoscalers_of_different_counts_in_one_workload_both_act(targets):
+    assert [*rivals_of(*targets)] == [Rivals(), Rivals()]
 
 
 def test_a_count_put_back_is_noticed_and_forgotten_after_ten_quiet_minutes():
