@@ -53,10 +53,13 @@ class Layout:
     def __init__(self, selection: Selection, keys: Keys) -> None:
         self.keys = keys
         self._by_name: dict[str, list[tuple[int, _Labels]]] = {}
+        self.identities: list[int] = []
+        """For each key, what stays the same however its name is spelt and its labels are ordered."""
         seen = set()
         for position, key in enumerate(keys):
             name, labels = decode_key(key)
-            if (identity := (name, *sorted(labels.items()))) not in seen:
+            self.identities.append(identity := hash((name, *sorted(labels.items()))))
+            if identity not in seen:
                 seen.add(identity)
                 self._by_name.setdefault(name, []).append((position, labels))
 
@@ -172,9 +175,11 @@ class Tracker:
     def advance(self, keys: Keys, values: Sequence[float], time_seconds: float) -> None:
         before = self.values
         if keys != self.layout.keys:
-            known = dict(zip(self.layout.keys, before, strict=True))
-            before = [known.get(key, 0.0 if self._starts_at_zero else math.nan) for key in keys]
+            # In reverse, as it is the first of a repeated series that is read.
+            known = dict(zip(reversed(self.layout.identities), reversed(before), strict=True))
             self.layout = _layout(self.selection, keys)
+            unknown = 0.0 if self._starts_at_zero else math.nan
+            before = [known.get(identity, unknown) for identity in self.layout.identities]
         self.seconds = time_seconds - self.time_seconds
         self.values, self.time_seconds, self.changes = values, time_seconds, None
         if self.seconds > 0:

@@ -23,6 +23,12 @@ def test_rates_are_taken_per_series_so_one_rank_restarting_leaves_the_other_whol
     assert signals(read(page(5000, 5000), page(6000, 200)))["generation_token_rate"] == 120
 
 
+def test_a_series_keeps_its_rate_when_the_order_of_its_labels_changes():
+    before = vllm_page(1, tokens=5000, labels='engine="0",model_name="m"')
+    after = vllm_page(1, tokens=6000, labels='model_name="m",engine="0"')
+    assert signals(read(before, after))["generation_token_rate"] == 100
+
+
 def test_a_counter_that_slips_a_little_is_not_taken_for_a_restart():
     assert "generation_token_rate" not in signals(
         read(vllm_page(1, tokens=900_000), vllm_page(1, tokens=899_990))
