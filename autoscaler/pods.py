@@ -1,5 +1,6 @@
 """A pod, cut down to the fields that we use. The cache keeps thousands of these."""
 
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,9 +9,17 @@ from typing import Any, NamedTuple
 
 from autoscaler.pod_faults import Fault, find_fault, unix_seconds
 
-__all__ = ["Container", "Pod", "Port", "unix_seconds"]
+__all__ = ["Container", "Pod", "Port", "is_accelerator", "unix_seconds"]
 
 _DEFAULT_GRACE_SECONDS = 30
+_ACCELERATOR = re.compile(
+    r".+/(v?gpu|gpu\.shared|tpu|npu|gaudi|neuron|neuroncore|vgpu-number|mig-.+|Ascend\w+)"
+    r"|gpu\.intel\.com/(i915|xe)"
+)
+
+
+def is_accelerator(resource_name: str) -> bool:
+    return _ACCELERATOR.fullmatch(resource_name) is not None
 
 
 class Port(NamedTuple):
@@ -32,10 +41,14 @@ class Container:
     """An init container that keeps running."""
     startup_budget_seconds: float
     """How long its startup probe allows, or 0."""
+    has_accelerator: bool
+    probed_port: int
+    """Where the kubelet asks whether it is up, or 0."""
 
     @classmethod
     def from_json(cls, container: Mapping[str, Any]) -> "Container":
         probe = container.get("startupProbe")
+        limits = (container.get("resources") or {}).get("limits") or {}
         return cls(
             name=sys.intern(str(container.get("name", ""))),
             image=sys.intern(str(container.get("image", ""))),
@@ -59,7 +72,18 @@ class Container:
                 if probe
                 else 0
             ),
+            has_accelerator=any(is_accelerator(name) and str(limits[name]) != "0" for name in limits),
+            probed_port=_probed_port(container),
         )
+
+
+def _probed_port(container: Mapping[str, Any]) -> int:
+    numbers = {port.get("name"): port["containerPort"] for port in container.get("ports") or ()}
+    for kind in ("readinessProbe", "startupProbe", "livenessProbe"):
+        probe = container.get(kind) or {}
+        if port := (probe.get("httpGet") or probe.get("tcpSocket") or {}).get("port"):
+            return int(port if isinstance(port, int) else numbers.get(port, 0))
+    return 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from algorithms.inputs.quantities import parse_quantity
-from autoscaler.workloads.shape import VGPU_MEMORY, VGPU_NUMBER, is_accelerator
+from autoscaler.pods import is_accelerator
+from autoscaler.workloads.shape import VGPU_MEMORY, VGPU_NUMBER
 
 ONE = 1000
 Amounts = Mapping[str, int]

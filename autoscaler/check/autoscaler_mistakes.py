@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from algorithms import Signal
 from algorithms.inputs.errors import suggest
@@ -12,6 +13,7 @@ from autoscaler.check.files import may_share, namespace_of
 from autoscaler.check.findings import Finding, error, warning
 from autoscaler.check.targets import FileTarget
 from autoscaler.engines import base as figures
+from autoscaler.engines.page import canonical_name
 from autoscaler.engines.registry import ENGINES
 from autoscaler.manifest_files import Manifest
 from autoscaler.workloads.dynamo import DYNAMO_GRAPH
@@ -30,6 +32,13 @@ _FIGURES_FOR: dict[str, set[str]] = {
     Signal.PROMPT_TOKEN_RATE: {figures.PROMPT_TOKENS},
     Signal.GENERATION_TOKEN_RATE: {figures.GENERATION_TOKENS},
     Signal.PREEMPTION_RATE: {figures.PREEMPTIONS},
+    Signal.REQUEST_RATE: {figures.FIRST_TOKENS, figures.FINISHED},
+}
+_RATIO_SERIES = {
+    canonical_name(series.name)
+    for engine in ENGINES.values()
+    for series in engine.figures.get(figures.KV_USAGE, ())
+    if not series.labels
 }
 BATCH_LIMIT_FLAGS = ("max-num-seqs", "max-running-requests")
 _OTHER_SCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
@@ -40,10 +49,13 @@ def autoscaler_mistakes(autoscaler: FileAutoscaler, all_targets: Sequence[FileTa
     checks = (
         _reference(autoscaler, all_targets),
         _metrics(autoscaler),
+        _series(autoscaler),
         _slo(autoscaler),
+        _priority(autoscaler),
         _removal(autoscaler),
+        _pinned_count(autoscaler),
     )
-    for finding in (finding for check in (*checks, _pinned_count(autoscaler)) for finding in check):
+    for finding in chain(*checks):
         yield Finding(finding.severity, f"{autoscaler.title}: {finding.message}", autoscaler.manifest.source)
 
 
@@ -105,6 +117,30 @@ def _metrics(autoscaler: FileAutoscaler) -> Iterator[Finding]:
         wanted = _FIGURES_FOR.get(metric.signal or "")
         if engine and wanted and not wanted & engine.figures.keys():
             yield error(f"{engine.name} reports no {metric.signal}; use requests_inflight")
+
+
+def _series(autoscaler: FileAutoscaler) -> Iterator[Finding]:
+    for series, target in ((metric.series, metric.target) for metric in autoscaler.spec.metrics):
+        if series is None or series.type != "gauge":
+            continue
+        if canonical_name(series.name) in _RATIO_SERIES and target > 1:
+            yield error(
+                f"{series.name} runs from 0 to 1 and never reaches {target:g}; "
+                "use the signal kv_cache_usage, with a target below 1"
+            )
+        elif series.name.endswith(("_total", "_sum", "_bucket")):
+            yield warning(
+                f"{series.name} looks like a counter, and read as a gauge it only ever adds units; "
+                "set type: counter to scale on its rate"
+            )
+
+
+def _priority(autoscaler: FileAutoscaler) -> Iterator[Finding]:
+    if autoscaler.spec.priority and autoscaler.spec.capacity.mode == "elastic":
+        yield warning(
+            "its priority counts only within the controller's GPU budget, if there is one. "
+            "To share nodes, quotas and queues by priority, set capacity.mode: fixed on all that use them"
+        )
 
 
 def _slo(autoscaler: FileAutoscaler) -> Iterator[Finding]:

@@ -9,9 +9,10 @@ from autoscaler.check.files import may_share, namespace_of
 from autoscaler.check.findings import Finding, error, gpus_text, warning
 from autoscaler.check.targets import FileTarget
 from autoscaler.manifest_files import Manifest
+from autoscaler.pods import is_accelerator
 from autoscaler.workloads.ray_cluster import node_groups
 from autoscaler.workloads.ray_service import cluster_config
-from autoscaler.workloads.shape import UnitShape, is_accelerator
+from autoscaler.workloads.shape import UnitShape
 from autoscaler.workloads.storm_service import role_set_shape
 
 _UNIT_DIVISORS = {"memory": (2**30, "Gi of memory"), "ephemeral-storage": (2**30, "Gi of ephemeral-storage")}

@@ -9,8 +9,7 @@ from algorithms import InputError
 from algorithms.settings import MAX_UNITS
 from autoscaler.check.autoscaler_mistakes import BATCH_LIMIT_FLAGS
 from autoscaler.check.targets import FileTarget
-from autoscaler.check.workload_mistakes import serve_launch
-from autoscaler.launch import EngineLaunch
+from autoscaler.launch import Flags
 from autoscaler.resource import API_VERSION, KIND
 from autoscaler.workloads.ray_service import serve_text
 from autoscaler.workloads.serve_config import read_serve_config
@@ -33,16 +32,18 @@ def starters_for(parts: Sequence[FileTarget]) -> Iterator[dict[str, Any]]:
         engines = [each for each in deployments if each.gpus] or deployments
         for each in engines:
             part = each.full_name if len(engines) > 1 else None
-            yield _starter(first, part, each.replica_range[0], serve_launch(each), None)
+            yield _starter(first, part, each.replica_range[0], each.flags, None)
     elif first.kind == "RayCluster":
-        yield _starter(first, None, 1, first.launch, None)
+        yield _starter(first, None, 1, first.launch.flags, None)
     elif first.kind == "StormService" and (
         spec.get("replicas") != 1 or (spec.get("updateStrategy") or {}).get("type") != "InPlaceUpdate"
     ):
-        yield _starter(first, None, first.layout.copies, EngineLaunch(), None)
+        yield _starter(first, None, first.layout.copies, Flags(), None)
     else:
         for target in parts:
-            yield _starter(target, target.layout.part, target.layout.replicas, target.launch, _role(target))
+            yield _starter(
+                target, target.layout.part, target.layout.replicas, target.launch.flags, _role(target)
+            )
 
 
 def _role(target: FileTarget) -> str | None:
@@ -52,9 +53,9 @@ def _role(target: FileTarget) -> str | None:
 
 
 def _starter(
-    target: FileTarget, part: str | None, replicas: int, launch: EngineLaunch, role: str | None
+    target: FileTarget, part: str | None, replicas: int, flags: Flags, role: str | None
 ) -> dict[str, Any]:
-    batch_limit = launch.flags.integer(*BATCH_LIMIT_FLAGS)
+    batch_limit = flags.integer(*BATCH_LIMIT_FLAGS)
     inflight = _PREFILL_TARGET if role in ("prefill", "encode") else _USUAL_TARGET
     if batch_limit:
         inflight = min(inflight, math.ceil(batch_limit * _SHARE_OF_BATCH_LIMIT))

@@ -16,7 +16,7 @@ _SECTIONS = _words(
     "metadata spec template selector strategy updateStrategy resources startupProbe lifecycle ordinals "
     "leaderWorkerTemplate leaderTemplate workerTemplate rayClusterConfig headGroupSpec podTemplate multinode "
     "extraPodSpec extraPodMetadata mainContainer scalingAdapter dgdRef schedulingStrategy "
-    "volcanoSchedulingStrategy ServiceArgs"
+    "volcanoSchedulingStrategy ServiceArgs readinessProbe livenessProbe httpGet tcpSocket"
 )
 _FREE_MAPPINGS = _words("labels annotations matchLabels rayStartParams")
 _QUANTITIES = _words("limits requests overhead custom capability hard")

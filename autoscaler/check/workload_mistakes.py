@@ -8,15 +8,17 @@ from autoscaler.check.findings import Finding, error, gpus_text, warning
 from autoscaler.check.targets import FileTarget, empty_templates
 from autoscaler.cluster import JsonObject
 from autoscaler.engines.multistep import expected_skew
-from autoscaler.launch import EngineLaunch, launch_from_arguments
+from autoscaler.launch import EngineLaunch
 from autoscaler.manifest_files import Manifest
+from autoscaler.pods import is_accelerator
 from autoscaler.resource import EngineSettings
 from autoscaler.workloads.ray_cluster import NodeGroup, node_groups
 from autoscaler.workloads.ray_service import cluster_config, serve_text
-from autoscaler.workloads.serve_config import SOURCE, ServeDeployment, read_serve_config
+from autoscaler.workloads.serve_config import SOURCE, read_serve_config
 
 _TENSOR_FLAGS = ("tensor-parallel-size", "tp", "tp-size", "num-shard")
 _PIPELINE_FLAGS = ("pipeline-parallel-size", "pp", "pp-size")
+_LAST_WITH_STEPS = (0, 10, 0)
 
 
 def target_mistakes(target: FileTarget) -> Iterator[Finding]:
@@ -38,22 +40,40 @@ def target_mistakes(target: FileTarget) -> Iterator[Finding]:
     if launch.flags.switch("disable-log-stats"):
         yield error(f"{target.title}: --disable-log-stats leaves the metrics page empty; remove it", source)
     yield from _skew(target.title, launch, target.overrides, source)
+    release = tuple(map(int, launch.version.split(".")[:3])) if launch.version else ()
+    if release > _LAST_WITH_STEPS and launch.flags.has("num-scheduler-steps"):
+        yield error(
+            f"{target.title}: vLLM {launch.version} has no --num-scheduler-steps and will not start",
+            source,
+        )
+    for name, amount in (request for pods in shape.pods for request in pods.requests.items()):
+        if is_accelerator(name) and amount % 1:
+            yield error(f"{target.title}: {name} is {amount:g}, and Kubernetes takes only whole ones", source)
     if shape.uses_claims:
         yield warning(f"{target.title}: devices that come through resourceClaims are not counted", source)
 
 
 def _parallelism(target: FileTarget, launch: EngineLaunch) -> Iterator[Finding]:
     tensor, pipeline = (launch.flags.integer(*names) or 1 for names in (_TENSOR_FLAGS, _PIPELINE_FLAGS))
-    shape, needed = target.layout.shape, tensor * pipeline
+    data = _data_parallel_size(launch)
+    shape, needed = target.layout.shape, tensor * pipeline * data
     # A TPU chip may hold two of the cores that the flags count.
     if needed <= max(1, shape.gpus) or shape.uses_claims or "tpu" in (shape.gpu_resource or ""):
         return
     report = error if shape.gpus else warning  # With none at all, it may run on CPUs.
+    sizes = f"tensor {tensor} x pipeline {pipeline}" + f" x data {data}" * (data > 1)
     yield report(
-        f"{target.title}: tensor {tensor} x pipeline {pipeline} parallelism wants {gpus_text(needed)}, "
+        f"{target.title}: {sizes} parallelism wants {gpus_text(needed)}, "
         f"but a unit has {shape.gpus}, so the engine will not start",
         target.manifest.source,
     )
+
+
+def _data_parallel_size(launch: EngineLaunch) -> int:
+    """Only where all of vLLM's ranks are in this pod. Any further such option may put some elsewhere."""
+    options = {name for name, _ in launch.flags.options if name.startswith(("data-parallel", "dp"))}
+    is_plain = launch.engine == "vllm" and launch.flags.complete and len(options) == 1
+    return (launch.flags.integer("data-parallel-size", "dp") or 1) if is_plain else 1
 
 
 def _skew(
@@ -103,24 +123,9 @@ def _serve_mistakes(title: str, manifest: Manifest) -> Iterator[Finding]:
             source,
         )
     for each in config.deployments:
-        if each.llm_config is None:
-            continue
-        if each.llm_config.get("log_engine_metrics") is False:
+        if (each.llm_config or {}).get("log_engine_metrics") is False:
             yield error(f"{title}: {each.name} has no metrics until log_engine_metrics is true", source)
-        yield from _skew(f"{title}: {each.name}", serve_launch(each), None, source)
-
-
-def serve_launch(deployment: ServeDeployment) -> EngineLaunch:
-    """Ray Serve LLM's `engine_kwargs` are vLLM's flags by another spelling."""
-    options = (deployment.llm_config or {}).get("engine_kwargs")
-    plain = {
-        name: str(value)
-        for name, value in (options.items() if isinstance(options, dict) else ())
-        if isinstance(value, int) and str(name).isidentifier()
-    }
-    return launch_from_arguments(
-        " ".join(["vllm serve", *(f"--{name}={text}" for name, text in plain.items())])
-    )
+        yield from _skew(f"{title}: {each.name}", EngineLaunch(flags=each.flags), None, source)
 
 
 def serve_figures(content: JsonObject) -> dict[str, Any]:

@@ -44,7 +44,7 @@ def read_container(container: Container) -> Command:
         return named
 
     repository = _repository(container.image)
-    is_helper = bool(_HELPER.search(f"{repository} {container.name}"))
+    is_helper = not container.has_accelerator and bool(_HELPER.search(f"{repository} {container.name}"))
     others = [command for command in commands if not _is_utility(command)]
     engine = None if is_helper else _engine_in_image(repository)
     # Without a `command`, the arguments go to the image's entry point, which may be a wrapper.
@@ -70,7 +70,7 @@ def _as_engine_command(words: Sequence[str], variables: Mapping[str, str]) -> Co
     if _is_utility(words):
         return None
     for index, word in enumerate(words):
-        name = word.rpartition("/")[2]
+        name = word.rpartition("/")[2].removeprefix("-m")  # As in `python -msglang.launch_server`.
         for program in (name, " ".join([name, *words[index + 1 : index + 2]])):
             if _ANY_ENGINE.fullmatch(program):
                 engine = next(each for each in ENGINES.values() if re.fullmatch(each.command, program))

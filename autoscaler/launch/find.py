@@ -40,15 +40,6 @@ class EngineLaunch:
     missing_metrics_flag: str | None = None
     """The flag, such as `--enable-metrics`, for lack of which the engine has no metrics."""
 
-    def flag(self, *names: str) -> str | None:
-        """The last value under any of the names: "" if bare, None if absent or unknowable."""
-        return self.flags.value(*(name.lstrip("-").replace("_", "-") for name in names))
-
-    @property
-    def visible(self) -> bool:
-        """Whether the spec shows the whole command line, so that an absent flag is really absent."""
-        return self.flags.complete
-
     @property
     def metrics_enabled(self) -> bool:
         return self.missing_metrics_flag is None
@@ -110,7 +101,12 @@ def _engine_container(pod: Pod, name: str | None) -> Container | None:
 
     def doubt(container: Container) -> tuple[bool, ...]:
         command = read_container(container)
-        return not command.program, container.is_sidecar, command.engine is None
+        return (
+            not command.program,
+            container.is_sidecar,
+            not container.has_accelerator,
+            command.engine is None,
+        )
 
     candidates = [container for container in pod.containers if not read_container(container).is_helper]
     return min(candidates, key=doubt, default=None)
@@ -141,7 +137,9 @@ def _ports(pod: Pod, container: Container | None, command: Command, engine: Engi
     is_open = not command.flags.complete or command.flags.has("port") or (engine and engine.port_variable)
     if is_open and engine is not DYNAMO and usual not in declared:
         yield _named_port(container, *_HTTP_PORT_NAMES)
-        yield declared[0] if declared and not is_ray else 0
+        if not is_ray:
+            yield _port(container.probed_port)
+            yield from declared[:1]
     yield usual
 
 

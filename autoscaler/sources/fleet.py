@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from algorithms import Histogram, Signal
@@ -10,7 +11,7 @@ from autoscaler.engines.base import Series
 from autoscaler.engines.layout import Figures
 from autoscaler.engines.reader import EngineReader, Wants, every_name
 from autoscaler.engines.signals import ENGINE_SIGNALS, signals_from, why_missing
-from autoscaler.launch import find_engine
+from autoscaler.launch import Flags, find_engine
 from autoscaler.launch.find import USUAL_PORT
 from autoscaler.pods import Pod
 from autoscaler.resource import AutoscalerSpec
@@ -54,6 +55,7 @@ class FleetSource:
                 prometheus = shared.prometheus_for(f"{field}: {metric.key}")
                 self._gpus[metric.key] = GpuQuery(prometheus, metric.key, namespace, shared.clock)
         self._wants = Wants(histograms=all_signals or spec.slo is not None, series=tuple(own_series))
+        self._replica_flags: Flags | None = None
         self._engines = Probes(self._engine_probe)
         self._feed = shared.feed(namespace, every_name(self._wants)) if spec.source == "prometheus" else None
         self._door = (
@@ -100,6 +102,9 @@ class FleetSource:
         )
 
     def _follow(self, fleet: Fleet, front_door_pods: Sequence[Pod]) -> None:
+        if fleet.replica_flags != self._replica_flags:  # Readers keep the flags that they began with.
+            self._replica_flags = fleet.replica_flags
+            self._engines.follow(())
         pods = fleet.replica_hosts or [pod for member in fleet.members for pod in member.engine_pods]
         self._engines.follow(pod for pod in pods if pod.namespace in (self._namespace, ""))
         if self._feed:
@@ -121,6 +126,7 @@ class FleetSource:
 
     def _engine_probe(self, pod: Pod) -> Probe[EngineReader]:
         launch = find_engine(pod, self._spec.engine)
+        launch = replace(launch, flags=self._replica_flags or launch.flags)
         url = pod_url(launch.scheme, pod.ip or "", launch.port or USUAL_PORT, launch.path)
         reader = EngineReader(launch, self._spec.engine, self._wants)
         return Probe(pod, reader, url, self._shared.fetcher, self._shared.clock)
@@ -230,6 +236,5 @@ def _has_container(pod: Pod, name: str) -> bool:
 
 
 def _failures_that_count(poll: Poll) -> int:
-    """An engine that is shutting down or restarting is expected not to answer."""
     failures = poll.take_failures()
-    return 0 if isinstance(poll, Probe) and (poll.pod.terminating or not poll.pod.ready) else failures
+    return 0 if isinstance(poll, Probe) and poll.may_have_stopped else failures

@@ -87,8 +87,14 @@ class Probe(Poll, Generic[R]):
             self.reader.version = await self._fetcher.version(self.url)
             self._version_attempts += _VERSION_ATTEMPTS if self.reader.version else 1
 
+    @property
+    def may_have_stopped(self) -> bool:
+        """An engine that is shutting down or restarting is expected not to answer."""
+        return self.pod.terminating or not self.pod.ready
+
     def freshness(self, now_seconds: float, interval_seconds: float) -> Freshness:
-        if self.read_at_seconds is None:
+        # The requests of an engine that has stopped are over, or on other units by now.
+        if self.read_at_seconds is None or (self.error and self.may_have_stopped):
             return Freshness.NONE
         age_seconds = now_seconds - self.read_at_seconds
         usual_seconds = max(2.5 * interval_seconds, _SHORTEST_FRESHNESS_SECONDS)

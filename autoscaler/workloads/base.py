@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from algorithms import UnitState
 from autoscaler.cluster import ClusterView, JsonObject, Kind, Problem
+from autoscaler.launch import Flags
 from autoscaler.pods import Pod
 from autoscaler.resource import AutoscalerSpec, TargetRef
 from autoscaler.workloads.shape import Layout, UnitShape
@@ -76,6 +77,8 @@ class Fleet:
     """For kinds whose units are not pods (Serve replicas): the pods whose pages list the units."""
     replica_models: frozenset[str] = frozenset()
     """Where those pods also host other models: the `model_name` values that are this target's."""
+    replica_flags: Flags | None = None
+    """The engine's options, which those pods' command lines do not show."""
     part: str = ""
     """Which count inside the written object this is, however the autoscaler spelt it."""
     shape: UnitShape | None = None

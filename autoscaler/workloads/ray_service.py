@@ -116,6 +116,7 @@ def _describe(target: Target) -> Fleet:
         ceiling=ceiling,
         replica_hosts=tuple(pod for pod in hosts if pod.phase == "Running"),
         replica_models=frozenset(name for name in model_names if others and isinstance(name, str)),
+        replica_flags=deployment.flags,
         part=deployment.full_name,
         shape=_shape(target, deployment, groups),
     )

@@ -12,6 +12,7 @@ from algorithms import InputError
 from algorithms.inputs.documents import parse_documents
 from algorithms.inputs.quantities import parse_quantity
 from autoscaler.cluster import JsonObject
+from autoscaler.launch import Flags
 
 SOURCE = "spec.serveConfigV2"
 _Path = tuple[str | int, ...]
@@ -27,6 +28,8 @@ class ServeDeployment(NamedTuple):
     """That mapping."""
     gpus: float
     """For each replica; 0 if the configuration does not show any."""
+    flags: Flags
+    """Its engine's options: `engine_kwargs`, or a custom application's arguments and variables."""
     llm_config: JsonObject | None = None
 
     @property
@@ -94,9 +97,11 @@ def _deployments_of(application: JsonObject, path: _Path) -> Iterator[ServeDeplo
         options = _mapping(config.get("deployment_config"))
         model = str(_mapping(config.get("model_loading_config")).get("model_id") or steps[-1])
         gpus = _bundled_gpus(_mapping(config.get("placement_group_config")).get("bundles"))
-        gpus = gpus or _parallel_size(_mapping(config.get("engine_kwargs"))) or 1
+        settings = _mapping(config.get("engine_kwargs"))
+        gpus = gpus or _parallel_size(settings) or 1
         part = model if steps[0] in ("llm_configs", "llm_config") else str(steps[0]).removesuffix("_config")
-        yield ServeDeployment(name, part, (*path, "args", *steps, "deployment_config"), options, gpus, config)
+        place = (*path, "args", *steps, "deployment_config")
+        yield ServeDeployment(name, part, place, options, gpus, _as_flags(settings), config)
 
     deployments = list(_mappings(application.get("deployments")))
     shared = arguments | _variables(application)
@@ -105,9 +110,17 @@ def _deployments_of(application: JsonObject, path: _Path) -> Iterator[ServeDeplo
         gpus = _bundled_gpus(options.get("placement_group_bundles")) or _number(actor.get("num_gpus"), 0)
         # The application's settings speak of its engine, not of an ingress or a tokenizer beside it.
         is_engine = gpus or (not llm_configs and (len(deployments) == 1 or "llm" in deployment_name.lower()))
-        parallel_size = _parallel_size((shared if is_engine else {}) | _variables(actor))
+        settings = (shared if is_engine else {}) | _variables(actor)
+        parallel_size = _parallel_size(settings)
         gpus = parallel_size if parallel_size > 1 and parallel_size > gpus else gpus or parallel_size
-        yield ServeDeployment(name, deployment_name, (*path, "deployments", index), options, gpus)
+        place = (*path, "deployments", index)
+        yield ServeDeployment(name, deployment_name, place, options, gpus, _as_flags(settings))
+
+
+def _as_flags(settings: JsonObject) -> Flags:
+    """Never the whole command line, as the application's code may add to it."""
+    plain = {key: value for key, value in settings.items() if isinstance(value, int | str)}
+    return Flags.parse([f"--{str(key).lower()}={value}" for key, value in plain.items()], complete=False)
 
 
 def _variables(section: JsonObject) -> JsonObject:

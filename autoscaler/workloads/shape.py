@@ -1,21 +1,16 @@
 """What a unit is made of, read from pod templates: its pods, what they request, and their queue."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from algorithms.inputs.quantities import parse_quantity
 from autoscaler.cluster import JsonObject
+from autoscaler.pods import is_accelerator
 
 VGPU_NUMBER = "volcano.sh/vgpu-number"
 VGPU_MEMORY = "volcano.sh/vgpu-memory"
 QUEUE_ANNOTATION = "scheduling.volcano.sh/queue-name"
-
-_ACCELERATOR = re.compile(
-    r".+/(v?gpu|gpu\.shared|tpu|npu|gaudi|neuron|neuroncore|vgpu-number|mig-.+|Ascend\w+)"
-    r"|gpu\.intel\.com/(i915|xe)"
-)
 
 
 class PodShape(NamedTuple):
@@ -98,10 +93,6 @@ class Layout(NamedTuple):
     """How many times the workload repeats this part."""
     operator_labels: tuple[tuple[str, str], ...] = ()
     """What the operator adds to the engine's pod, as far as it bears on finding the engine."""
-
-
-def is_accelerator(resource_name: str) -> bool:
-    return _ACCELERATOR.fullmatch(resource_name) is not None
 
 
 def effective_requests(pod_spec: Mapping[str, Any]) -> dict[str, float]:

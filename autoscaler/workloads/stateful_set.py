@@ -36,12 +36,14 @@ def _describe(target: Target) -> Fleet:
     if spec.get("podManagementPolicy") != "Parallel":
         # No pod is created while a lower one is not Ready, so a replacement would never start.
         members = tuple(replace(m, replaceable=False) if m.replaceable else m for m in members)
+    is_outdated = mixes_revisions(members) or status.get("currentRevision") != status.get("updateRevision")
     return Fleet(
         uid=target.uid,
         requested_units=layout.replicas,
         members=members,
         write=ScaleWrite(target.itself),
-        rolling_out=mixes_revisions(members) or status.get("currentRevision") != status.get("updateRevision"),
+        # Under OnDelete nothing replaces the outdated pods, and they may stay for ever.
+        rolling_out=is_outdated and (spec.get("updateStrategy") or {}).get("type") != "OnDelete",
         selector_keys=selector.keys | {_REVISION},
         shape=layout.shape,
     )

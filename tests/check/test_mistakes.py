@@ -37,6 +37,10 @@ def metrics(**targets):
     return [{"signal": signal, "target": target} for signal, target in targets.items()]
 
 
+def series(name, **more):
+    return [{"series": {"name": name, **more}, "target": 50}]
+
+
 def ray_service(serve, **cluster):
     group = {"groupName": "g", "replicas": 1, "maxReplicas": 2, "template": template(gpus=2)}
     cluster |= {"headGroupSpec": {"template": template(gpus=0)}, "workerGroupSpecs": [group]}
@@ -76,6 +80,15 @@ MISTAKES = {
     "error: .*without --enable-metrics": [deployment("python -m sglang.launch_server")],
     "error: .*--disable-log-stats": [deployment("vllm serve m --disable-log-stats")],
     "warning: .*multi-step": [multi_step("v0.6.1")],
+    "error: .*0.10.1 has no --num-scheduler-steps": [multi_step("v0.10.1")],
+    "error: .*x data 4 parallelism wants 8 GPUs": [deployment("vllm serve m -tp 2 -dp 4", gpus=2)],
+    "error: .*nvidia.com/gpu is 0.5": [deployment(gpus=0.5)],
+    "error: .*gpu_cache_usage_perc runs from 0 to 1": scaled(metrics=series("vllm:gpu_cache_usage_perc")),
+    "warning: .*looks like a counter": scaled(metrics=series("vllm:prompt_tokens_total")),
+    "error: .*llamacpp reports no request_rate": scaled(
+        deployment("llama-server --metrics"), metrics=metrics(request_rate=5)
+    ),
+    "warning: .*priority counts only": scaled(priority=5),
     "error: .*Serve wants 4 GPUs": [ray_service(FOUR_GPU_REPLICA)],
     "error: .*serveConfigV2: line 1: the key 'a' is repeated": [ray_service("a: 1, a: 2")],
     "error: .*log_engine_metrics": [ray_service("log_engine_metrics: false")],
@@ -112,6 +125,9 @@ MISTAKES = {
 SOUND = {
     "a plain pair": scaled(slo={"ttft": "1s", "tpot": "100ms"}),
     "parallelism that fits": [deployment("vllm serve m -tp 4 -pp 2", gpus=8)],
+    "ranks in other pods": [deployment("vllm serve m -dp 4 --data-parallel-size-local 1")],
+    "a counter read as a rate": scaled(metrics=series("vllm:prompt_tokens_total", type="counter")),
+    "a priority on a fixed cluster": scaled(priority=5, capacity={"mode": "fixed"}),
     "a script that hides the flags": [deployment("/start.sh", image="lmsysorg/sglang")],
     "multi-step before the skew": [multi_step("v0.5.5")],
     "workers that Ray will add": [ray_service(FOUR_GPU_REPLICA, enableInTreeAutoscaling=True)],

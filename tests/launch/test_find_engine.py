@@ -72,7 +72,11 @@ def ports(**numbers):
 )
 def test_a_flag_is_found_in_every_spelling(container):
     launch = find_engine(pod(container))
-    assert (launch.engine, launch.flag("num-scheduler-steps"), launch.visible) == ("vllm", "8", True)
+    assert (launch.engine, launch.flags.value("num-scheduler-steps"), launch.flags.complete) == (
+        "vllm",
+        "8",
+        True,
+    )
 
 
 @pytest.mark.parametrize(
@@ -241,4 +245,26 @@ def test_every_published_manifest_gives_its_container_and_port(shared_data):
     ids=["doubling", "evaluated over and over", "nested", "long"],
 )
 def test_a_script_past_the_limit_hides_its_flags_rather_than_filling_the_memory(text):
-    assert not find_engine(pod(script(text + "vllm serve m --seed 1 $A"))).visible
+    assert not find_engine(pod(script(text + "vllm serve m --seed 1 $A"))).flags.complete
+
+
+@pytest.mark.parametrize("image", ["example/llm", "example/llm-gateway"])
+def test_among_containers_that_name_no_engine_the_one_with_the_gpus_runs_it(image):
+    model = {"image": image, "ports": ports(web=8111), "resources": {"limits": {"nvidia.com/gpu": 2}}}
+    launch = find_engine(pod({"image": "fluent/fluent-bit", "ports": ports(web=2020)}, model))
+    assert (launch.container, launch.port) == ("c1", 8111)
+
+
+@pytest.mark.parametrize(
+    "container",
+    [
+        {"readinessProbe": {"httpGet": {"port": 8111}}},
+        {"startupProbe": {"tcpSocket": {"port": "web"}}, "ports": ports(nccl=29500, web=8111)},
+    ],
+)
+def test_behind_a_wrapper_the_probed_port_is_the_engines(container):
+    assert find_engine(pod({"command": ["/start.sh"], **container})).port == 8111
+
+
+def test_a_module_may_be_joined_to_pythons_option():
+    assert find_engine(pod({"command": ["python3", "-msglang.launch_server"]})).engine == "sglang"

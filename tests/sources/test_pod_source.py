@@ -5,6 +5,7 @@ import pytest
 from aiohttp import web
 
 from autoscaler.cluster import Problem
+from autoscaler.launch import Flags
 from tests.support.engine_servers import asynchronous, fleet_of, hang, open_bench, read_until, ready_pod
 from tests.support.pages import STEP_SECONDS, histogram, lines, reply_lengths, v0_page, vllm_page
 
@@ -290,3 +291,28 @@ async def test_a_misspelt_container_is_named_in_the_error():
         source = bench.source(engine={"container": "vlm", "port": server.port})
         readings = await bench.tick(source, fleet_of(server.pod("a")))
         assert "spec.engine.container is vlm" in readings.units["a"].error
+
+
+@pytest.mark.parametrize("change", [{"terminating": True}, {"ready": False}])
+@asynchronous
+async def test_the_load_of_an_engine_that_has_stopped_is_not_counted_beside_those_that_took_it_over(change):
+    async with open_bench() as bench:
+        going, staying = await bench.server(vllm_page(9)), await bench.server(vllm_page(9))
+        source = bench.source()
+        await bench.tick(source, fleet_of(going.pod("going"), staying.pod("staying")))
+        fleet = fleet_of(replace(going.pod("going"), **change), staying.pod("staying"))
+        assert values(await bench.tick(source, fleet), "requests_inflight") == {"going": 9, "staying": 9}
+        await going.stop()
+        staying.reply = vllm_page(18)
+        assert values(await bench.tick(source, fleet), "requests_inflight") == {"going": None, "staying": 18}
+
+
+@asynchronous
+async def test_a_serve_replica_is_corrected_by_the_steps_in_its_serve_config():
+    page = v0_page([]).replace('model_name="m"', 'WorkerId="a"').replace("vllm:", "ray_vllm:")
+    async with open_bench() as bench:
+        host = (await bench.server(page)).pod("worker", command=["/start.sh"])
+        source, fleet = bench.source(), fleet_of(replica_hosts=(host,))
+        assert (await bench.tick(source, fleet)).units["a"].correction == ""
+        edited = replace(fleet, replica_flags=Flags.parse(["--num_scheduler_steps=8"]))
+        assert "N=8" in (await bench.tick(source, edited)).units["a"].correction

@@ -132,3 +132,17 @@ def test_a_worker_that_never_starts_is_named_as_the_cause_of_the_replica_it_bloc
     assert states(fleet) == [("Engine (replica 2)", "DeviceRefused")]
     assert fleet.members[0].message.startswith("pod b: ")
     assert [host.name for host in fleet.replica_hosts] == ["a"]
+
+
+@pytest.mark.parametrize(
+    "application",
+    [
+        "args: {llm_configs: [{engine_kwargs: {num_scheduler_steps: 8}, "
+        "deployment_config: {num_replicas: 1}}]}",
+        "args: {num-scheduler-steps: '8'}, deployments: [{name: Engine, num_replicas: 1}]",
+        "runtime_env: {env_vars: {NUM_SCHEDULER_STEPS: '8'}}, deployments: [{name: Engine, num_replicas: 1}]",
+    ],
+)
+def test_the_engines_options_are_read_from_the_serve_config(application):
+    flags = fleet_of(service(f"applications: [{{{application}}}]")).replica_flags
+    assert (flags.integer("num-scheduler-steps"), flags.complete) == (8, False)

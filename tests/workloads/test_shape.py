@@ -1,6 +1,7 @@
 import pytest
 
-from autoscaler.workloads.shape import PodShape, UnitShape, effective_requests, is_accelerator
+from autoscaler.pods import is_accelerator
+from autoscaler.workloads.shape import PodShape, UnitShape, effective_requests
 
 
 def container(cpu, **more):

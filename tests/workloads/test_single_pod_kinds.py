@@ -125,3 +125,12 @@ def test_a_pod_that_the_kubelet_refused_explains_a_shortfall_without_being_a_uni
     (unit,) = fleet_of(deployment(1), refused).members
     assert (unit.reason, unit.pods, unit.replaceable) == ("CreateRefused", (), False)
     assert states(fleet_of(deployment(1), refused, replica("next"))) == [("next", "serving")]
+
+
+def test_a_stateful_set_whose_pods_are_only_replaced_by_hand_is_not_rolling_out():
+    def is_rolling_out(strategy):
+        spec = {"selector": {"matchLabels": {"app": "llm"}}, "updateStrategy": {"type": strategy}}
+        revisions = {"currentRevision": "a", "updateRevision": "b"}
+        return fleet_of(workload("StatefulSet", spec, status=revisions)).rolling_out
+
+    assert (is_rolling_out("RollingUpdate"), is_rolling_out("OnDelete")) == (True, False)
