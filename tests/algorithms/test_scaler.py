@@ -191,7 +191,9 @@ def test_a_pause_comes_before_a_conflict_and_both_before_bounds():
 
 
 @pytest.mark.parametrize(
-    "nonsense", [-1, 2.5, math.nan, math.inf, "3", True, [], lambda: 1 / 0, lambda: exit(1)], ids=repr
+    "nonsense",
+    [-1, 2.5, math.nan, math.inf, "3", True, [], lambda: 1 / 0, lambda: exit(1)],
+    ids=lambda value: "raises" if callable(value) else repr(value),
 )
 def test_a_policy_that_raises_or_talks_nonsense_holds_its_target(nonsense):
     def broken(observation):
@@ -309,3 +311,30 @@ def test_a_policy_without_an_answer_holds_the_count_also_when_stuck_units_leave_
         replica.state = UnitState.STUCK
     assert fleet.run(1000, 5) == [4]
     assert fleet.last.rule is rule
+
+
+def test_starting_units_are_kept_for_the_metric_that_is_read_while_another_is_missing():
+    metrics = [{"signal": INFLIGHT, "target": 10}, {"signal": "kv_cache_usage", "target": 0.1}]
+    scaler = Scaler(settings(metrics=metrics, parameters={"maxScaleUpRate": 2}))
+    decision = scaler.decide(observe({INFLIGHT: 40}, serving=1, starting=5))
+    assert "; the demand that asked for the starting units still stands: 4;" in decision.reason
+
+
+def test_with_no_unit_starting_a_passing_spike_does_not_overrule_the_window():
+    fleet = Fleet(settings("apa", parameters={"scaleDownDelay": 0}), 8)
+    assert fleet.run(60, 35) == [8]
+    assert fleet.run(2, 80) == [8, 4]
+
+
+def test_a_policy_that_reads_no_targets_may_cancel_starting_units():
+    fleet = Fleet(settings(), 1, cold_start=1000, policy_class=lambda observation: 1)
+    fleet.resize(4)
+    assert fleet.run(62, 40) == [4, 1]
+
+
+def test_with_no_unit_needed_even_a_broken_one_goes():
+    assert count_holding(Observation.of(0, 2, [STATES["x"], STATES["S"]]), 0) == 0
+
+
+def test_a_broken_unit_that_is_not_needed_gets_no_replacement():
+    assert count_holding(Observation.of(0, 3, [STATES[letter] for letter in "SSr"]), 2) == 2
