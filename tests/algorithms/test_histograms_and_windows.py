@@ -66,3 +66,20 @@ def test_estimated_attainment_needs_both_limits_and_fades():
     fast = Histogram(IDLE.edges_seconds, (40, 0, 0), 1)
     estimate.add(observe(time_seconds=602, ttft=fast, slo=slo))
     assert estimate.share == pytest.approx((30 / math.e + 40) / (40 / math.e + 40) * 0.25)
+
+
+def test_one_sample_is_enough_for_a_mean_and_a_quantile():
+    single = Histogram(IDLE.edges_seconds, (0, 1, 0), 0.2)
+    assert (single.mean_seconds, single.quantile_seconds(0.5)) == (0.2, pytest.approx(0.3))
+
+
+def test_a_quantile_that_ends_a_bucket_does_not_jump_over_empty_ones():
+    assert Histogram(IDLE.edges_seconds, (5, 0, 5), 9).quantile_seconds(0.5) == 0.1
+
+
+def test_the_largest_of_fractional_counts_is_finite_despite_rounding():
+    assert Histogram((0.1, 0.5, math.inf), (0.1, 0.2, 0), 1).quantile_seconds(1) == 0.5
+
+
+def test_one_histogram_merges_into_itself():
+    assert Histogram.merged([LATENCIES]) == LATENCIES

@@ -113,3 +113,18 @@ def test_nobody_grows_past_its_minimum_while_a_minimum_or_a_higher_priority_goes
         assert all(
             granted[short.name] >= short.min_units and each.priority >= short.priority for each in grown
         )
+
+
+def test_a_pipeline_that_has_not_begun_waits_its_turn_by_priority():
+    stages = [claim(role, 0, 1, pipeline="p") for role in ("prefill", "decode")]
+    assert share_gpus([*stages, claim("other", 0, 2, min_units=2, priority=1)], 2)["other"] == 2
+
+
+def test_only_a_missing_stage_is_owed_a_unit_beyond_its_minimum():
+    important = claim("important", 1, 2, priority=1)
+    prefill = claim("prefill", 1, 2, min_units=0, pipeline="p")
+    assert share_gpus([important, prefill], 3)["important"] == 2
+    assert share_gpus([important, claim("asleep", 0, 1, min_units=0)], 2)["important"] == 2
+    assert (
+        share_gpus([important, prefill, claim("decode", 0, 1, min_units=0, pipeline="p")], 3)["decode"] == 1
+    )

@@ -140,3 +140,37 @@ def test_raising_the_minimum_wakes_a_sleeping_workload_and_a_later_zero_by_hand_
     fleet.resize(0)
     assert fleet.run(10, 0) == [0]
     assert fleet.last.rule is Rule.SWITCHED_OFF
+
+
+def test_the_idle_time_counts_from_the_last_request_even_one_that_only_woke_the_workload():
+    scaler = Scaler(settings(**TO_ZERO), lambda observation: 0)
+    ticks = [(0, 1, 0), (899, 1, 0), (900, 1, 0), (5000, 0, 1), (5899, 1, 0), (5900, 1, 0), (6000, 0, 0)]
+    ticks += [(6010, 1, 0)]  # Raised by hand, with no request.
+    counts = [
+        scaler.decide(observe({INFLIGHT: 0}, time_seconds=now, serving=units, front_door_waiting=queue)).units
+        for now, units, queue in ticks
+    ]
+    assert counts == [1, 1, 0, 1, 1, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("at", "max_units"),
+    [("09:44:59", 50), ("09:45:00", 2), ("10:14:59", 2), ("10:15:00", 50)],
+)
+def test_a_maximum_applies_to_the_minute_and_never_early(at, max_units):
+    entry = {"name": "a", "startTime": "09:45", "endTime": "10:15", "maxReplicas": 2}
+    seen = observe(unix_seconds=datetime.fromisoformat(f"2026-03-06T{at}+00:00").timestamp())
+    assert Scaler(settings(schedules=[entry])).decide(seen).bounds.max_units == max_units
+
+
+def test_a_night_that_began_two_days_ago_by_utc_is_still_in_force_in_its_own_zone():
+    entry = NIGHT | {"timezone": "America/Los_Angeles", "endTime": "20:00"}
+    seen = observe(unix_seconds=datetime.fromisoformat("2026-03-07T19:00:00-08:00").timestamp())
+    assert Scaler(settings(schedules=[entry])).decide(seen).bounds.schedule == "night"
+
+
+def test_a_schedule_that_sets_only_a_maximum_wakes_nothing():
+    friday_night = datetime.fromisoformat("2026-03-06T23:00:00+00:00").timestamp()
+    seen = observe(serving=0, front_door_waiting=0, unix_seconds=friday_night)
+    assert Scaler(settings(schedules=[NIGHT], **TO_ZERO)).decide(seen).units == 0
+    assert Scaler(settings(schedules=[NIGHT])).decide(seen).rule is Rule.SWITCHED_OFF
