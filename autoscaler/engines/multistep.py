@@ -139,7 +139,7 @@ class SkewFinder:
         booked, tpot_ratio = page.tokens_per_sample, page.tpot_ratio
         one_token = era is _Era.ONE_TOKEN_A_BURST or (booked is not None and booked < (1 + steps) / 2)
         loses = self._loses_requests(steps, page)
-        chunks = self._chunks_prefill(steps, page)
+        chunks = self._chunks_prefill(steps, page, loses_requests=loses)
         streams = False
         if era is _Era.STAMPS_EACH_OUTPUT:
             streams = loses and self._launch.flags.switch("multi-step-stream-outputs") is not False
@@ -170,10 +170,14 @@ class SkewFinder:
             return share is not None and share < 0.6 and aligned
         return share is None or share < 0.8 or aligned
 
-    def _chunks_prefill(self, steps: int, page: Evidence) -> bool:
-        """vLLM turns this on by itself for long contexts, so the page knows better than the flags."""
+    def _chunks_prefill(self, steps: int, page: Evidence, *, loses_requests: bool) -> bool:
+        """vLLM turns this on by itself for long contexts, so the page knows better than the flags.
+
+        It shows in which lengths are recorded, and so not at all on an engine that records them all.
+        """
         plain, chunked = page.ends_on_bursts(steps), page.ends_on_bursts(steps, prefill_tokens=0)
-        if plain != chunked and (len(self._history) > 2 or (page.recorded_share or 1.0) < 0.8):
+        is_no_accident = len(self._history) > 2 or (page.recorded_share or 1.0) < 0.8
+        if loses_requests and plain != chunked and is_no_accident:
             return chunked
         flags = self._launch.flags
         asked = flags.switch("enable-chunked-prefill")

@@ -134,13 +134,13 @@ class Evidence:
             if length is None and self.recorded_share is None:
                 return None
             return Finding(steps, f"the page books {steps} tokens per TPOT sample", exact=True)
+        if books_whole_bursts and steps == 1:  # Exact, whereas aborts and queues can fake the ratios below.
+            return Finding(1, "the page books one token per TPOT sample")
         if length is not None and tpot is not None and min(length, tpot) >= _HEALTHY_BELOW:
             return self._estimate(length, tpot)
         is_tpot_sound = tpot is not None and tpot < _HEALTHY_BELOW and not self._has_long_queues
         if steps == 1 and is_tpot_sound and self.recorded >= _ENOUGH:
             return Finding(1, "its TPOT fits its requests, and those that are missing were aborted")
-        if books_whole_bursts:
-            return Finding(1, "the page books one token per TPOT sample") if steps == 1 else None
         share = self.recorded_share if self._ended >= 1.5 * _ENOUGH else None
         if books_whole_bursts is False and self.recorded < _FEW and share is not None and share < 0.1:
             return Finding(None, "it records almost none of the requests that end")

@@ -44,25 +44,46 @@ def reply_lengths(count, low=50, high=250, seed=1):
     return [generator.randint(low, high) for _ in range(count)]
 
 
-def v0_page(lengths, steps=1, *, release=(0, 6, 2), asynchronous=True, streams=True, aborted=(), choices=1):
-    """A V0 engine that has served replies of these lengths, and had others cut short by their clients."""
+def v0_page(
+    lengths,
+    steps=1,
+    *,
+    release=(0, 6, 2),
+    asynchronous=True,
+    streams=True,
+    chunked=False,
+    aborted=(),
+    running=(),
+    swapped=(),
+    choices=1,
+    queue_seconds=0.0,
+):
+    """A V0 engine that has served replies of these lengths, and had others cut short by their clients.
+
+    `running` and `swapped` are the lengths so far of unfinished replies. `queue_seconds` is the mean wait
+    of the requests that the engine did not record; the recorded ones did not wait.
+    """
     rounding = math.floor if asynchronous else math.ceil
-    bursts = sum(rounding((length - 1) / steps) for length in [*lengths, *aborted])
-    recorded = [length for length in lengths if not asynchronous or (length - 1) % steps == 0]
-    started = len(lengths) + len(aborted)
+    first = steps if chunked else 1  # The tokens of the first batch, which is booked as one.
+    every = [*lengths, *aborted, *running, *swapped]
+    bursts = sum(max(0, rounding((length - first) / steps)) for length in every)
+    recorded = [length for length in lengths if not asynchronous or (length - first) % steps == 0]
+    started = len(every)
     booked = choices * (started + bursts * (steps if release >= (0, 6, 4) else 1))
     gap_seconds = STEP_SECONDS * (1 if release >= (0, 7) and asynchronous and streams else steps)
     labels = 'model_name="m"'
-    page = lines("vllm:", labels, num_requests_running=0, num_requests_waiting=0, gpu_cache_usage_perc=0)
+    page = lines("vllm:", labels, num_requests_running=len(running), num_requests_swapped=len(swapped))
+    page += lines("vllm:", labels, num_requests_waiting=0, gpu_cache_usage_perc=0)
     page += lines("vllm:", labels, prompt_tokens_total=100 * started, generation_tokens_total=booked)
-    page += histogram("vllm:time_to_first_token_seconds", started, 0.05, labels)
+    ttft_seconds = 0.05 + queue_seconds * (1 - len(recorded) / max(started, 1))
+    page += histogram("vllm:time_to_first_token_seconds", started, ttft_seconds, labels)
     page += histogram("vllm:time_per_output_token_seconds", bursts, gap_seconds, labels)
     if release < (0, 7):
         page += lines("vllm:", labels, avg_generation_throughput_toks_per_s=0)
     if release >= (0, 6, 4):
         page += lines("vllm:", labels, iteration_tokens_total_count=bursts)
     if recorded:
-        e2e = sum(0.05 + rounding((length - 1) / steps) * steps * STEP_SECONDS for length in recorded)
+        e2e = sum(0.05 + rounding((length - first) / steps) * steps * STEP_SECONDS for length in recorded)
         count = len(recorded)
         page += lines("vllm:e2e_request_latency_seconds", labels, _sum=e2e, _count=count)
         page += lines(
@@ -72,10 +93,10 @@ def v0_page(lengths, steps=1, *, release=(0, 6, 2), asynchronous=True, streams=T
     return page
 
 
-def read(*pages, args=None, version=None, seconds_apart=10, **engine_settings):
-    """The reader after these pages."""
+def read(*pages, args=None, version=None, seconds_apart=10, engine=None, **engine_settings):
+    """The reader after these pages. `version` is the one that the server reports."""
     launch = EngineLaunch() if args is None else launch_from_arguments(args)
-    reader = EngineReader(launch, EngineSettings.parse(engine_settings), Wants(histograms=True))
+    reader = EngineReader(launch, EngineSettings.parse(engine or engine_settings), Wants(histograms=True))
     reader.version = version
     for index, page in enumerate(pages):
         reader.read_page(page.encode(), index * seconds_apart)
