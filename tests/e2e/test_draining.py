@@ -234,7 +234,7 @@ def test_a_rollouts_dip_causes_no_lasting_growth_and_nothing_is_drained_during_i
     change = {"leaderTemplate": {"metadata": {"annotations": {"new": "1"}}}}
     namespace.patch(LWS, "llm", {"spec": {"leaderWorkerTemplate": change}})
     wait_until(lambda: status(namespace, "llm")["servingUnits"], 2)
-    # The last reading of the unit that went may count beside the others' for a moment.
+    # One tick's pages are not read at one instant, so one sample may count load on both its units.
     time.sleep(5)
     wait_until(lambda: namespace.replicas(LWS, "llm"), 3)
     assert_stays(lambda: namespace.replicas(LWS, "llm"), 3, 4)
