@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from simulator.calibration import Calibration, calibrate
     from simulator.comparison import Comparison, compare
     from simulator.conditions import Conditions, ScrapeOutage, UnitDeath
     from simulator.profiles import EngineProfile, load_profile
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that reading a trace or starting the sandbox does not wait for numba.
 _MODULES = {
+    "Calibration": "calibration",
     "Comparison": "comparison",
     "Conditions": "conditions",
     "EngineProfile": "profiles",
@@ -27,6 +29,7 @@ _MODULES = {
     "Tuning": "tuning",
     "UnitDeath": "conditions",
     "Workload": "stage",
+    "calibrate": "calibration",
     "compare": "comparison",
     "load_profile": "profiles",
     "open_trace": "traces",
@@ -38,6 +41,7 @@ _MODULES = {
 }
 
 __all__ = [
+    "Calibration",
     "Comparison",
     "Conditions",
     "EngineProfile",
@@ -48,6 +52,7 @@ __all__ = [
     "Tuning",
     "UnitDeath",
     "Workload",
+    "calibrate",
     "compare",
     "load_profile",
     "open_trace",

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from autoscaler.cli.common import JsonFlag, console, print_json, warn, write_file
+from autoscaler.cli.common import JsonFlag, print_json, progress, require_writable, warn, write_file
 
 if TYPE_CHECKING:
-    from simulator.calibration import Comparison
+    from simulator.calibration import Prediction
 
 _MOST_ROWS = 48
 _POOR_ERROR = 0.25
@@ -19,20 +19,29 @@ _POOR_ERROR = 0.25
 def calibrate(
     measurements: Annotated[
         list[Path],
-        typer.Argument(help="Files or folders of per-request timings, a rate sweep, or step times."),
+        typer.Argument(
+            metavar="FILE", help="Files or folders of per-request timings, a rate sweep, or step times."
+        ),
     ],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write the profile here instead of printing it.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write the profile here instead of printing it."),
     ] = None,
     select: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN=VALUE", help="Keep only these rows, where a file has several engines."),
     ] = None,
-    name: Annotated[str | None, typer.Option(help="The profile's name.")] = None,
-    gpus: Annotated[float | None, typer.Option(help="GPUs in one unit.")] = None,
-    max_batched_tokens: Annotated[int | None, typer.Option(help="The token budget of a step.")] = None,
-    max_sequences: Annotated[int | None, typer.Option(help="The most requests that run at once.")] = None,
-    kv_cache_tokens: Annotated[int | None, typer.Option(help="The KV cache's size, as vLLM logs it.")] = None,
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="The profile's name.")] = None,
+    gpus: Annotated[float | None, typer.Option(metavar="N", help="GPUs in one unit.")] = None,
+    max_batched_tokens: Annotated[
+        int | None, typer.Option(metavar="N", help="The token budget of a step.")
+    ] = None,
+    max_sequences: Annotated[
+        int | None, typer.Option(metavar="N", help="The most requests that run at once.")
+    ] = None,
+    kv_cache_tokens: Annotated[
+        int | None, typer.Option(metavar="N", help="The KV cache's size, as vLLM logs it.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Fit an engine profile to measurements, and show its error on data left out of the fit.
@@ -41,19 +50,14 @@ def calibrate(
     Example:
       unitscale calibrate bench-results/ --gpus 4 --kv-cache-tokens 480000 -o my-model.yaml
     """
-    from rich.progress import Progress
-
     from algorithms import InputError
     from simulator import calibration
 
     for condition in select or ():
         if "=" not in condition:
             raise InputError(f"--select: expected COLUMN=VALUE, not {condition!r}")
-    if output and any(output.resolve() == path.resolve() for path in measurements):
-        raise InputError(f"{output}: the profile would overwrite the measurements")
-    errors = console(stderr=True)
-    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
-        task = progress.add_task("Fitting", total=1)
+    require_writable([output], measurements)
+    with progress("Fitting") as on_progress:
         result = calibration.calibrate(
             measurements,
             select=dict(condition.split("=", 1) for condition in select or ()),
@@ -62,7 +66,7 @@ def calibrate(
             max_batched_tokens=max_batched_tokens,
             max_sequences=max_sequences,
             kv_cache_tokens=kv_cache_tokens,
-            on_progress=lambda share: progress.update(task, completed=share),
+            on_progress=on_progress,
         )
     if output:
         write_file(output, result.profile.to_yaml())
@@ -86,7 +90,7 @@ def calibrate(
     typer.echo(f"\nWrote {output}." if output else result.profile.to_yaml().rstrip())
 
 
-def _error_lines(held_out: Sequence["Comparison"]) -> list[str]:
+def _error_lines(held_out: Sequence["Prediction"]) -> list[str]:
     if not held_out:
         return []
     lines = ["", "Error on data left out of the fit:"]

@@ -10,7 +10,7 @@ from typing import Any
 from algorithms import InputError
 from simulator.calibration import rate_sweep, request_timings, step_times
 from simulator.calibration.fitting import ASSUMED_LIMITS, Fit, fit
-from simulator.calibration.measurements import Comparison, Measurements
+from simulator.calibration.measurements import Measurements, Prediction
 from simulator.calibration.sheets import Sheet, selected
 from simulator.profiles import EngineProfile, StepTime
 
@@ -28,7 +28,7 @@ class Calibration:
     profile: EngineProfile
     """Fitted to all the measurements."""
     kind: str
-    held_out: tuple[Comparison, ...]
+    held_out: tuple[Prediction, ...]
     """Each is predicted by a fit that did not see it."""
     notes: tuple[str, ...]
     """What had to be assumed."""
@@ -68,7 +68,7 @@ def calibrate(
     for done, fold in enumerate(measurements.folds, 1):
         others = [part for part in measurements.parts if part not in fold]
         profile = fit(others, stated, measurements.uncached_share).profile
-        held_out += [comparison for part in fold for comparison in part.compare(profile)]
+        held_out += [prediction for part in fold for prediction in part.compare(profile)]
         if on_progress:
             on_progress(done / (len(measurements.folds) + 1))
     final = fit(measurements.parts, stated, measurements.uncached_share)

@@ -15,7 +15,7 @@ from simulator.profiles import EngineProfile
 _END_OF_TIME_SECONDS = 1e12
 
 
-class Comparison(NamedTuple):
+class Prediction(NamedTuple):
     """One figure as measured and as a profile predicts it."""
 
     data: str
@@ -47,7 +47,7 @@ class Part(Protocol):
     def misfit(self, profile: EngineProfile) -> Floats:
         """Errors, scaled so that 1 is what a good fit may leave."""
 
-    def compare(self, profile: EngineProfile) -> list[Comparison]: ...
+    def compare(self, profile: EngineProfile) -> list[Prediction]: ...
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from simulator.calibration.measurements import Comparison, Measurements, Occupancy, log_ratio, serve
+from simulator.calibration.measurements import Measurements, Occupancy, Prediction, log_ratio, serve
 from simulator.calibration.sheets import Sheet, one_engine
 from simulator.model.pool import Arrivals
 from simulator.model.state import Floats
@@ -42,7 +42,8 @@ _MOST_REQUESTS = 50_000
 # The error that a good fit leaves. Where clients timed out, the means are of the survivors only.
 _TOLERANCES = {"mean TTFT": 0.1, "mean TPOT": 0.01, "mean end-to-end": 0.02}
 _TIMEOUTS_TOLERANCE = 1.0
-_SPREAD_TOLERANCE = 0.15
+# Pauses and jitter widen a measured spread too, so it is more of a ceiling than a value to match.
+_TOO_MUCH_SPREAD_TOLERANCE, _TOO_LITTLE_SPREAD_TOLERANCE = 0.05, 0.3
 
 
 def read(sheets: Sequence[Sheet]) -> Measurements:
@@ -94,7 +95,7 @@ class LoadStage:
 
     def misfit(self, profile: EngineProfile) -> Floats:
         least_tolerance = _TIMEOUTS_TOLERANCE if self.timeout_seconds < np.inf else 0.0
-        latencies = self._predict(profile)
+        latencies = self._predict(profile, self._arrivals_to_fit)
         errors = [
             log_ratio(predicted, measured) / max(_TOLERANCES[measure], least_tolerance)
             for _, measure, measured, predicted in self._compare(latencies)
@@ -103,30 +104,36 @@ class LoadStage:
         if self.spread and self.spread[2] > 1 and not self.overloaded and self.max_concurrency == np.inf:
             latency, quantile, ratio = self.spread
             median, upper = np.quantile(latencies[latency], [0.5, quantile])
-            errors.append(log_ratio(upper / max(median, 1e-9) - 1, ratio - 1) / _SPREAD_TOLERANCE)
+            excess = log_ratio(upper / max(median, 1e-9) - 1, ratio - 1)
+            tolerance = _TOO_MUCH_SPREAD_TOLERANCE if excess[0] > 0 else _TOO_LITTLE_SPREAD_TOLERANCE
+            errors.append(excess / tolerance)
         return np.concatenate(errors)
 
-    def compare(self, profile: EngineProfile) -> list[Comparison]:
-        return self._compare(self._predict(profile))
+    def compare(self, profile: EngineProfile) -> list[Prediction]:
+        """At full length, for a profile that wrongly falls behind does so ever more."""
+        return self._compare(self._predict(profile, self._arrivals(_MOST_REQUESTS)))
 
-    def _compare(self, latencies: dict[str, Floats]) -> list[Comparison]:
+    def _compare(self, latencies: dict[str, Floats]) -> list[Prediction]:
         predicted = {f"mean {name}": float(seconds.mean()) for name, seconds in latencies.items()}
         predicted["p90 TTFT"] = float(np.quantile(latencies["TTFT"], 0.9))
         label = self.label + (", overloaded" if self.overloaded else "")
         return [
-            Comparison(label, name, value, predicted[name]) for name, value in self.measured_seconds.items()
+            Prediction(label, name, value, predicted[name]) for name, value in self.measured_seconds.items()
         ]
 
     @cached_property
-    def _arrivals(self) -> Arrivals:
-        requests = min(self.requests, _MOST_REQUESTS if self.overloaded else _MOST_STEADY_REQUESTS)
+    def _arrivals_to_fit(self) -> Arrivals:
+        return self._arrivals(_MOST_REQUESTS if self.overloaded else _MOST_STEADY_REQUESTS)
+
+    def _arrivals(self, most_requests: int) -> Arrivals:
+        requests = min(self.requests, most_requests)
         times = np.random.default_rng(0).gamma(self.burstiness, size=requests).cumsum()
         times *= requests / self.rate_rps / max(times[-1], 1e-300)
         lengths = (np.resize(np.rint(tokens), requests) for tokens in (self.input_tokens, self.output_tokens))
         return Arrivals.fresh(times, *lengths)
 
-    def _predict(self, profile: EngineProfile) -> dict[str, Floats]:
-        arrivals, sent = self._arrivals, self._arrivals.times
+    def _predict(self, profile: EngineProfile, arrivals: Arrivals) -> dict[str, Floats]:
+        sent = arrivals.times
         concurrency = int(min(self.max_concurrency, len(sent)))
         # A client that keeps N in flight is a queue before an engine that runs N at once,
         # except that each request's clock starts only when an earlier one makes room.

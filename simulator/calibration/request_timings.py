@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from algorithms import InputError
-from simulator.calibration.measurements import Comparison, Measurements, Occupancy, Timings, log_ratio, serve
+from simulator.calibration.measurements import Measurements, Occupancy, Prediction, Timings, log_ratio, serve
 from simulator.calibration.sheets import Sheet, one_engine
 from simulator.model.pool import Arrivals
 from simulator.model.state import Floats, Ints
@@ -100,17 +100,17 @@ class TimedRequests:
                 errors.append(log_ratio(predicted.mean(), measured.mean()) / _MEAN_TOLERANCE)
         return np.concatenate(errors)
 
-    def compare(self, profile: EngineProfile) -> list[Comparison]:
+    def compare(self, profile: EngineProfile) -> list[Prediction]:
         ttft, tpot, e2e = self._pairs(profile)
         data = f"requests {self.rows[0] + 1} to {self.rows[-1] + 1}"
         means = {"mean TTFT": ttft, "mean TPOT": tpot, "mean end-to-end": e2e}
         return [
             *(
-                Comparison(data, name, float(measured.mean()), float(predicted.mean()))
+                Prediction(data, name, float(measured.mean()), float(predicted.mean()))
                 for name, (measured, predicted) in means.items()
                 if measured.any()
             ),
-            Comparison(data, "p90 TTFT", *(float(np.quantile(seconds, 0.9)) for seconds in ttft)),
+            Prediction(data, "p90 TTFT", *(float(np.quantile(seconds, 0.9)) for seconds in ttft)),
         ]
 
     def _pairs(self, profile: EngineProfile) -> list[tuple[Floats, Floats]]:

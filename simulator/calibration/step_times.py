@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from simulator.calibration.measurements import Comparison, Measurements, Occupancy, log_ratio
+from simulator.calibration.measurements import Measurements, Occupancy, Prediction, log_ratio
 from simulator.calibration.sheets import Sheet, one_engine
 from simulator.model.state import Floats
 from simulator.profiles import EngineProfile
@@ -78,15 +78,15 @@ class Steps:
     def misfit(self, profile: EngineProfile) -> Floats:
         return log_ratio(self._predict(profile), self.rows[:, _SECONDS]) / _TOLERANCE
 
-    def compare(self, profile: EngineProfile) -> list[Comparison]:
-        comparisons = []
+    def compare(self, profile: EngineProfile) -> list[Prediction]:
+        predictions = []
         for row, predicted in zip(self.rows.tolist(), self._predict(profile).tolist(), strict=True):
             prompt, sequences = row[_PROMPT_TOKENS], row[_SEQUENCES]
             batch = [f"{prompt:.0f} prompt tokens"] * (prompt > 0)
             batch += [f"{sequences:.0f} sequences on {row[_KV_TOKENS]:.0f} KV tokens"] * (sequences > 0)
             measure = "prefill step" if prompt else "decode step"
-            comparisons.append(Comparison(", ".join(batch), measure, row[_SECONDS], predicted))
-        return comparisons
+            predictions.append(Prediction(", ".join(batch), measure, row[_SECONDS], predicted))
+        return predictions
 
     def _predict(self, profile: EngineProfile) -> Floats:
         step = profile.step

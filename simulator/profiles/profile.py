@@ -1,15 +1,18 @@
 """The profile format."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import yaml
 from numpy.typing import ArrayLike
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from algorithms.inputs.model import Model
+from algorithms.inputs.quantities import parse_quantity
 
 PROFILE_VERSION = 1
+# YAML takes `5e5` for text, as it does `500k`.
+_Tokens = Annotated[int, BeforeValidator(parse_quantity)]
 
 
 class StepTime(Model):
@@ -39,11 +42,11 @@ class EngineProfile(Model):
     """Where the figures come from."""
     gpus: float = Field(1, gt=0, le=4096)
     """In one unit, over all its nodes."""
-    max_batched_tokens: int = Field(2048, ge=1, le=10**8)
+    max_batched_tokens: _Tokens = Field(2048, ge=1, le=10**8)
     """A step's token budget. Longer prompts are prefilled in chunks."""
     max_sequences: int = Field(256, ge=1, le=65_536)
     """The most requests that run at once."""
-    kv_cache_tokens: int = Field(ge=2, le=2 * 10**9)
+    kv_cache_tokens: _Tokens = Field(ge=2, le=2 * 10**9)
     """The KV cache's size."""
     step: StepTime
     overhead_ms: float = Field(0.0, ge=0, le=60_000)

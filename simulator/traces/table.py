@@ -21,7 +21,7 @@ from simulator.traces import files
 from simulator.traces.cells import MAX_CELL_CHARACTERS, Cells
 
 DELIMITERS = (",", ";", "\t", "|", " ")
-#: The header is looked for in this many lines, and JSON keys in this many records.
+#: The header is looked for in this many lines, and JSON keys in this many records and a sample of the next.
 HEAD_ROWS = 100
 MAX_KEY_DEPTH = 4
 _PLAIN_NUMBER = re.compile(r" *[0-9]+(\.[0-9]+)?")
@@ -198,7 +198,7 @@ class JsonTable:
     def open(cls, path: Path) -> JsonTable:
         key_paths: dict[tuple[str, ...], None] = {}
         for lines, records in islice(_json_records(path), 1):
-            for record in records[:HEAD_ROWS]:
+            for record in records[:HEAD_ROWS] + records[:: len(records) // HEAD_ROWS + 1]:
                 key_paths |= dict.fromkeys(_key_paths(record))
             if not key_paths and isinstance(records[0], _NotJson):
                 raise InputError(f"{path}, line {lines[0]}: {records[0].cause}")

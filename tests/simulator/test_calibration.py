@@ -70,6 +70,23 @@ def test_two_light_stages_of_a_sweep_predict_the_heavy_one(shared_data):
     assert max(errors(calibration, "mean end-to-end")) < 0.15
 
 
+def test_a_light_stage_with_a_noisy_tail_does_not_tip_a_heavy_load_into_overload(shared_data, tmp_path):
+    header, *rows = (shared_data / "perf" / "vllm_h100" / "stages.csv").read_text().splitlines()
+    light = [row for row in rows if "70b" in row and ",20,600," not in row and "reasoning" not in row]
+    (tmp_path / "stages.csv").write_text("\n".join([header, *light]))
+    result = simulate(1, poisson_trace(20, 12_000, 575, 248), profile=calibrate(tmp_path).profile)
+    assert result.e2e_seconds.mean == pytest.approx(5.577, rel=0.15)
+
+
+def test_timings_are_found_even_if_the_first_rows_have_none(tmp_path):
+    requests, _ = run_reference(profile(step=TRUE_STEP), [(1.0 + row, 200, 20) for row in range(200)])
+    rows = [{"input_toks": 200, "output_toks": 20, "queued_ts": request.arrived} for request in requests]
+    for row, request in zip(rows[150:], requests[150:], strict=True):
+        row |= {"first_token_ts": request.first_token, "last_token_ts": request.last_token}
+    (tmp_path / "requests.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert errors(calibrate(tmp_path), "mean end-to-end") == [pytest.approx(0, abs=0.02)]
+
+
 def test_published_step_times_fit_despite_implausible_rows(shared_data):
     select = {"model": "llama", "hardware": "h100-80gb", "tensor_parallel": "2"}
     splitwise = calibrate(shared_data / "perf" / "splitwise", select=select)

@@ -29,6 +29,12 @@ def test_a_profile_of_three_lines_is_enough_however_it_was_saved(encoding, tmp_p
     assert (profile.name, profile.step.prefill_token_us, profile.max_sequences) == ("mine", 20, 256)
 
 
+@pytest.mark.parametrize("tokens", ["1e5", "100k", "100_000"])
+def test_a_number_of_tokens_may_be_written_short(tokens, tmp_path):
+    (tmp_path / "mine.yaml").write_text(BY_HAND.replace("100000", tokens))
+    assert load_profile(tmp_path / "mine.yaml").kv_cache_tokens == 100_000
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
