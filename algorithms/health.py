@@ -1,7 +1,7 @@
 """What only time reveals about units: how long a start takes, and which have waited too long."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from algorithms.observation import (
     LEAVING,
@@ -85,14 +85,12 @@ class UnitHealth:
 
 
 def _is_troubled(unit: Unit) -> bool:
-    if unit.state is SERVING:
-        return unit.counts_each_step and _makes_no_progress(unit.signals)
+    if unit.state is SERVING:  # It has stalled if requests run and no token comes.
+        signals = unit.signals
+        return (
+            unit.counts_each_step
+            and signals.get("generation_token_rate") == 0
+            and not signals.get("prompt_token_rate")
+            and signals.get("requests_running", 0) > 0
+        )
     return unit.state is STARTING or unit.state is SILENT
-
-
-def _makes_no_progress(signals: Mapping[str, float]) -> bool:
-    return (
-        signals.get("generation_token_rate") == 0
-        and not signals.get("prompt_token_rate")
-        and signals.get("requests_running", 0) > 0
-    )

@@ -262,6 +262,6 @@ def _checked(recommendation: object) -> Recommendation:
     units: object = recommendation.units
     if units is None:
         return recommendation
-    if isinstance(units, bool) or not isinstance(units, int | Real) or units < 0 or units % 1 != 0:
+    if isinstance(units, bool) or not isinstance(units, (int, Real)) or units < 0 or units % 1 != 0:
         raise ValueError(f"recommended {units!r:.80} units, not a whole number from 0 up")
     return Recommendation(min(int(float(units)), 2**31 - 1), str(recommendation.reason)[:600])

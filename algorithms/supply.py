@@ -2,12 +2,12 @@
 
 import math
 
-from algorithms.observation import LEAVING, READY_STATES, SERVING, STARTING, STUCK, Observation
+from algorithms.observation import LEAVING, READY_STATES, STARTING, STUCK, Observation
 
 
 def count_holding(observation: Observation, needed_units: int) -> int:
     """The smallest count whose survivors hold the units needed."""
-    if all(unit.state is SERVING for unit in observation.units):
+    if observation.serving_units == len(observation.units):
         return needed_units
     kept = [unit for unit in observation.units if unit.state is not LEAVING]
     # Units beyond the requested count are a rollout's surge. Those short of it are yet to be created.

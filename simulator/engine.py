@@ -1,6 +1,5 @@
 """One engine that its caller steps through time, be that virtual or real."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -102,15 +101,6 @@ class Engine:
                 self._pool.abort(self._index, slot, state.CUT)
                 break
         self._run(self._pool.now)
-
-    def next_step_seconds(self) -> float | None:
-        """When the step under way ends and more tokens appear, or None while idle."""
-        engine = self._pool.engines[self._index]
-        if engine["run_end"] == math.inf:
-            return None
-        step_end = float(engine["run_start"] + engine["first_step_seconds"])
-        # A hair late, so that rounding never leaves a caller who advances to it just short.
-        return step_end + 1e-9 + 4 * math.ulp(step_end)
 
     def metrics(self) -> EngineMetrics:
         engine = self._pool.engines[self._index]

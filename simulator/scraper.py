@@ -6,7 +6,8 @@ from types import MappingProxyType
 
 import numpy as np
 
-from algorithms import Histogram, Observation, ScalingSettings, Signal, Unit, UnitState
+from algorithms import Histogram, Observation, ScalingSettings, Signal, Unit
+from algorithms.observation import LEAVING, SERVING, SILENT, STARTING
 from simulator.conditions import Conditions, ScrapeOutage
 from simulator.fleet import Fleet, FleetUnit
 from simulator.model.state import TPOT_EDGES, TTFT_EDGES, Floats
@@ -15,12 +16,6 @@ Signals = dict[str, float]
 
 _GPU_SIGNALS = (Signal.GPU_UTILIZATION.value, Signal.SM_ACTIVE.value)
 _GAUGES = ("requests_running", "requests_waiting", "requests_inflight", "kv_cache_usage")
-_SERVING, _STARTING, _SILENT, _LEAVING = (
-    UnitState.SERVING,
-    UnitState.STARTING,
-    UnitState.SILENT,
-    UnitState.LEAVING,
-)
 _UNKNOWN: Mapping[str, float] = MappingProxyType({})
 
 
@@ -41,40 +36,42 @@ class Scraper:
         unreadable = math.ceil(self._unreadable_share(now) * len(readable)) if self._outages else 0
         del readable[:unreadable]
         each, totals, (ttft, tpot, request_tpot) = self._read(readable)
+        units = self._units([_UNKNOWN] * unreadable + each)
+        waiting = pool.at_front_door if self._reads_front_door else None
+        if waiting is not None:
+            # The rule for the front door needs the units only where they have no totals.
+            seen = Observation.of(
+                now, 0, () if totals else units, fleet_totals=totals, front_door_waiting=waiting
+            )
+            totals = dict(seen.totals)
+        # `Observation.of` would check the readings and add them up again: a fifth of a run's time.
+        return Observation(
+            now,
+            fleet.requested_units,
+            units,
+            MappingProxyType(totals),
+            ttft,
+            tpot,
+            front_door_waiting=waiting,
+            unix_seconds=self._start_unix_seconds + now,
+            pipeline_awake=pipeline_awake,
+            request_tpot=request_tpot,
+        )
 
-        signals = iter([_UNKNOWN] * unreadable + each)
+    def _units(self, readings: list[Mapping[str, float]]) -> tuple[Unit, ...]:
+        """`readings` are those of the serving units, then of the leaving ones."""
+        fleet, now, signals = self._fleet, self._fleet.pool.now, iter(readings)
         units = [
             Unit(
-                unit.name,
-                _SERVING if known else _SILENT,
-                now - unit.asked_seconds,
-                known,
-                "",
-                "",
-                False,
-                True,
+                unit.name, SERVING if known else SILENT, now - unit.asked_seconds, known, "", "", False, True
             )
             for unit, known in zip(fleet.serving, signals, strict=False)
         ]
-        units += [Unit(unit.name, _STARTING, now - unit.asked_seconds) for unit in fleet.starting]
-        units += [
-            Unit(unit.name, _LEAVING, now - unit.asked_seconds, next(signals)) for unit in fleet.leaving
-        ]
-        # Adding up the units again would be a fifth of a run's time. Only the rule for the front
-        # door needs them as well as their totals.
-        observation = Observation.of(
-            now,
-            fleet.requested_units,
-            units if self._reads_front_door and not totals else (),
-            fleet_totals=totals,
-            ttft=ttft,
-            tpot=tpot,
-            request_tpot=request_tpot,
-            front_door_waiting=pool.at_front_door if self._reads_front_door else None,
-            unix_seconds=self._start_unix_seconds + now,
-            pipeline_awake=pipeline_awake,
-        )
-        return observation._replace(units=tuple(units))
+        for unit in fleet.starting:
+            units.append(Unit(unit.name, STARTING, now - unit.asked_seconds))
+        for unit in fleet.leaving:
+            units.append(Unit(unit.name, LEAVING, now - unit.asked_seconds, next(signals)))
+        return tuple(units)
 
     def _unreadable_share(self, now: float) -> float:
         shares = [
@@ -88,7 +85,7 @@ class Scraper:
         """Each unit's signals, their totals, and the fleet's histograms."""
         readings, latency = self._fleet.pool.scrape(np.array([unit.engine for unit in units], np.int32))
         rows = readings.tolist()
-        every = [
+        every: list[Signals] = [
             {
                 "requests_running": running,
                 "requests_waiting": waiting,

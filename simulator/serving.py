@@ -46,11 +46,12 @@ class Serving:
     def advance(self, now: float) -> None:
         """Run up to a tick, stopping wherever a unit starts, is cut off or dies."""
         while self.now < now:
-            self.now = min(now, *[stage.fleet.next_event_seconds for stage in self.stages])
+            due_seconds = min([stage.fleet.next_event_seconds for stage in self.stages])
+            self.now = min(now, due_seconds)
             for until, arrivals in self._arrivals_before(self.now):
                 self._serve(until, arrivals)
-            for stage in self.stages:
-                if stage.fleet.next_event_seconds <= self.now:
+            if due_seconds <= now:
+                for stage in self.stages:
                     stage.fleet.handle_due_events()
         overtime = now - self._trace.duration_seconds
         if self._batch is None and overtime >= 0:
@@ -58,9 +59,12 @@ class Serving:
 
     def decide(self) -> None:
         # Prefill decides first, so that decode wakes in the same tick.
-        for stage in self.stages:
-            awake = [other.decision.awake for other in self.stages if other is not stage and other.decision]
-            stage.decide(pipeline_awake=any(awake))
+        first, last = self.stages[0], self.stages[-1]
+        if first is last:
+            first.decide(pipeline_awake=False)
+        else:
+            first.decide(pipeline_awake=last.awake)
+            last.decide(pipeline_awake=first.awake)
 
     def act(self) -> None:
         for stage in self.stages:

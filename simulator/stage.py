@@ -93,6 +93,10 @@ class Stage:
             start = _MONDAY_MIDNIGHT_UNIX_SECONDS if start is None else start
             self._scraper = Scraper(self.fleet, settings, conditions, start)
 
+    @property
+    def awake(self) -> bool:
+        return self.decision is not None and self.decision.awake
+
     def decide(self, *, pipeline_awake: bool) -> None:
         if self.fleet.leaving:
             self.fleet.release_drained_units()

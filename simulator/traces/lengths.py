@@ -46,8 +46,13 @@ class Lengths:
 
     def draw(self, arrival_seconds: Floats, random: np.random.Generator) -> Tokens:
         rows, columns = self.quantiles.shape
-        window = np.maximum(np.searchsorted(self.start_seconds, arrival_seconds, "right") - 1, 0)
         column = (random.random(len(arrival_seconds)) * columns).astype(np.intp)
-        tokens = self.quantiles[window if rows > 1 else 0, column] * self.scales[window]
-        result: Tokens = np.clip(np.rint(tokens), 1, MAX_TOKENS).astype(np.int32)
-        return result
+        if len(self.start_seconds) == 1:
+            return _whole(self.quantiles[0] * self.scales[0]).take(column)
+        window = np.maximum(np.searchsorted(self.start_seconds, arrival_seconds, "right") - 1, 0)
+        return _whole(self.quantiles[window if rows > 1 else 0, column] * self.scales[window])
+
+
+def _whole(tokens: Floats) -> Tokens:
+    whole: Tokens = np.clip(np.rint(tokens), 1, MAX_TOKENS).astype(np.int32)
+    return whole
