@@ -10,7 +10,9 @@ from rich.text import Text
 from algorithms import InputError, Signal
 from algorithms.inputs.errors import suggest
 from algorithms.inputs.quantities import format_duration
+from algorithms.signals import RATIO_SIGNALS
 from autoscaler.cluster import JsonObject, Kind
+from autoscaler.features import feature_lacking, how_to_grant
 from autoscaler.kube.api import Api, ApiError, current_namespace, url_path
 from autoscaler.pods import unix_seconds
 from autoscaler.resource import API_VERSION, KIND, PLURAL
@@ -54,7 +56,7 @@ def problems_in(resource: JsonObject, now_unix_seconds: float) -> list[str]:
     if not status:
         return ["it has no status; is the controller running, and does it serve this namespace?"]
     problems = [
-        f"{entry['reason']}: {entry['message']}"
+        f"{entry['reason']}: {entry['message']}{_remedy(entry['message'])}"
         for entry in status.get("conditions", ())
         if entry["status"] == str(entry["type"] in _NEGATIVE_CONDITIONS)
         and entry["type"] != "ScalingLimited"
@@ -65,6 +67,11 @@ def problems_in(resource: JsonObject, now_unix_seconds: float) -> list[str]:
             f"the status is {_age(status.get('updatedTime'), now_unix_seconds)} old; is the controller up?"
         )
     return problems
+
+
+def _remedy(message: str) -> str:
+    feature = feature_lacking(message)
+    return f"; grant it with {how_to_grant(feature)}" if feature else ""
 
 
 def explanation(resource: JsonObject, problems: Sequence[str], now_unix_seconds: float) -> RenderableType:
@@ -92,6 +99,7 @@ def explanation(resource: JsonObject, problems: Sequence[str], now_unix_seconds:
         parts += ["", _table(("WHEN", "CHANGE", "WHY"), changes)]
     if problems:
         parts += ["", *(Text(f"! {problem}", "red") for problem in problems)]
+        parts.append(Text("docs/operating.md says what to do for each reason.", "dim"))
     return Group(*parts)
 
 
@@ -119,10 +127,20 @@ def _summary(status: JsonObject) -> Iterator[tuple[str, str]]:
 def _unit_row(unit: JsonObject) -> tuple[str | Text, ...]:
     state = unit["state"] + (f" ({unit['reason']})" if "reason" in unit else "")
     signals = unit.get("signals", {})
-    shown = [f"{signals[key]:.4g} {label}" for key, label in _SIGNAL_LABELS.items() if key in signals]
+    shown = [
+        f"{_amount(key, signals[key])} {label}"
+        for key, label in _SIGNAL_LABELS.items()
+        if key in signals and (signals[key] or key != "preemption_rate")
+    ]
     shown += [f"{key} {value:.4g}" for key, value in signals.items() if key not in list(Signal)]
     detail = unit.get("message") or ", ".join(shown)
     return unit["name"], Text(state, _STATE_STYLES.get(unit["state"], "")), unit["age"], detail
+
+
+def _amount(signal: str, value: float) -> str:
+    if signal in RATIO_SIGNALS:
+        return f"{value:.0%}"
+    return f"{value:,.0f}" if value >= 100 else f"{round(value, 1):g}"
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Table:

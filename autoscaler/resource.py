@@ -19,6 +19,7 @@ API_VERSION = f"{GROUP}/{VERSION}"
 KIND = "UnitAutoscaler"
 PLURAL = "unitautoscalers"
 
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _DNS_NAME = r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?"
 _LABEL_NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 
@@ -128,6 +129,8 @@ class UnitAutoscaler(NamedTuple):
     name: str
     namespace: str
     spec: AutoscalerSpec
+    metadata: Mapping[str, Any] = {}
+    """As it was read."""
 
     @classmethod
     def parse(
@@ -141,13 +144,17 @@ class UnitAutoscaler(NamedTuple):
         except InputError as error:
             raise InputError(f"{source}: {error}" if source else str(error)) from None
         metadata = manifest["metadata"]
-        return cls(str(metadata["name"]), str(metadata.get("namespace") or "default"), spec)
+        return cls(str(metadata["name"]), str(metadata.get("namespace") or "default"), spec, metadata)
 
     def manifest(self) -> dict[str, Any]:
         """As it would be applied, with only the fields that were set."""
-        metadata = {"name": self.name} | (
-            {} if self.namespace == "default" else {"namespace": self.namespace}
-        )
+        metadata: dict[str, Any] = {"name": self.name}
+        if self.namespace != "default" or self.metadata.get("namespace"):
+            metadata["namespace"] = self.namespace
+        for section in ("labels", "annotations"):
+            entries = self.metadata.get(section) or {}
+            if kept := {key: text for key, text in entries.items() if key != _LAST_APPLIED}:
+                metadata[section] = kept
         spec = self.spec.as_written()
         spec = {"scaleTargetRef": spec.pop("scaleTargetRef"), **spec}
         return {"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": spec}
@@ -162,3 +169,6 @@ def _check_envelope(manifest: Mapping[str, Any]) -> None:
     metadata = manifest.get("metadata")
     if not isinstance(metadata, Mapping) or not metadata.get("name"):
         raise InputError("metadata.name: this field is required")
+    for section in ("labels", "annotations"):
+        if not isinstance(metadata.get(section) or {}, Mapping):
+            raise InputError(f"metadata.{section}: expected a mapping")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def check(
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE...", help="Manifests, folders of them, or - for standard input."),
+        typer.Argument(metavar="FILE", help="Manifests, folders of them, or - for standard input."),
     ],
     gpus: Annotated[int | None, typer.Option(min=0, metavar="N", help="How many GPUs there are.")] = None,
     cluster: Annotated[
@@ -67,6 +67,8 @@ def _expanded(paths: list[Path]) -> list[Path]:
 
 
 def _print_report(report: "Report") -> None:
+    from autoscaler.features import features_needed, how_to_grant
+
     output, figures = console(), report.to_json()
     for target in figures["targets"]:
         name = "/".join(filter(None, (target["name"], target["part"])))
@@ -84,6 +86,8 @@ def _print_report(report: "Report") -> None:
             f"  scales    {spec.scale_target_ref} from {spec.min_replicas} to {spec.max_replicas} units "
             f"with {spec.policy_name}{', paused' if spec.paused else ''}"
         )
+        for feature in features_needed(spec):
+            output.print(f"  needs     {how_to_grant(feature)}")
     output.print()
     _print_findings(report, stderr=False)
     errors = sum(finding.severity == "error" for finding in report.findings)

@@ -5,6 +5,8 @@ import math
 import os
 import re
 import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Any, cast
 
@@ -15,6 +17,9 @@ if TYPE_CHECKING:
 
 EXIT_PROBLEM_FOUND = 1
 EXIT_BAD_INPUT = 2
+#: Piped, long work reports its progress in this many lines.
+_PLAIN_STEPS = 10
+
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON for programs.")]
 
@@ -54,8 +59,50 @@ class _WithoutPadding:
         return getattr(self._stream, name)
 
 
+def note(text: str) -> None:
+    print(f"note: {text}", file=sys.stderr)
+
+
 def warn(message: str) -> None:
     print(f"warning: {message}", file=sys.stderr)
+
+
+@contextmanager
+def progress(doing: str, *, also_piped: bool = False) -> Iterator[Callable[[float], None]]:
+    """Yields a function to call with the share done. It starts no thread, as workers are forked."""
+    if not sys.stderr.isatty():
+        steps_shown = 0
+
+        def print_step(share: float) -> None:
+            nonlocal steps_shown
+            if also_piped and int(share * _PLAIN_STEPS) > steps_shown:
+                steps_shown = int(share * _PLAIN_STEPS)
+                print(f"{doing}: {share:.0%}", file=sys.stderr)
+
+        yield print_step
+        return
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(
+        console=console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task(escape(doing), total=None)
+        yield lambda share: bar.update(task, total=1, completed=share, refresh=True)
+
+
+def require_writable(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
+    """Refuse before the work rather than after it."""
+    from algorithms import InputError
+
+    taken = {os.path.realpath(path) for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.is_dir() or not (path.is_char_device() or os.access(path.parent, os.W_OK)):
+            cause = "it is a folder" if path.is_dir() else "its folder is missing or read-only"
+            raise InputError(f"{path}: cannot be written: {cause}")
+        if os.path.realpath(path) in taken and not path.is_char_device():
+            raise InputError(f"{path}: this command already reads or writes that file")
+        taken.add(os.path.realpath(path))
 
 
 def print_json(data: Any) -> None:

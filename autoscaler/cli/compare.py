@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from autoscaler.cli.common import JsonFlag, print_json, warn, write_file
+from autoscaler.cli.common import JsonFlag, print_json, progress, require_writable, warn, write_file
 from autoscaler.cli.simulation_flags import (
     POLICY_FILE_HELP,
     CsvFlag,
@@ -49,7 +49,7 @@ def compare(
     fleet that meets the SLO.
 
     \b
-    Examples:
+    Example:
       unitscale compare --trace gateway.csv --report out.html
       unitscale compare -f today.yaml -f proposed.yaml --replicas 8 --trace gateway.csv
     """
@@ -61,7 +61,7 @@ def compare(
     from simulator.report import render_report, wording
 
     files, fixed = file or [], replicas or []
-    output.require_writable([report, csv], [*files, *(policy_file or ()), trace, profile])
+    require_writable([report, csv], [*files, *(policy_file or ()), trace, profile])
     plug_ins = [load_policy_file(reference) for reference in policy_file or ()]
     loaded = [(path, subject) for path in files for subject in inputs.load_subjects(path, name, plug_ins)]
     needs_a_spec = policy or plug_ins or not fixed
@@ -94,7 +94,7 @@ def compare(
     most_units = given[0].spec.max_replicas if given else max(fixed)
     conditions = inputs.conditions(fleet)
     requests = inputs.load_trace(trace, reading, fleet.seed, unit, most_units)
-    with output.progress("Comparing") as on_progress:
+    with progress("Comparing") as on_progress:
         outcome = comparison.compare(
             candidates,
             requests,

@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from autoscaler.cli.common import EXIT_PROBLEM_FOUND, JsonFlag, print_json, write_file
+from autoscaler.cli.common import EXIT_PROBLEM_FOUND, JsonFlag, print_json, require_writable, write_file
 
 
 def convert(
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE...", help="Files with PodAutoscalers, or - for standard input."),
+        typer.Argument(metavar="FILE", help="Files with PodAutoscalers, or - for standard input."),
     ],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the YAML here instead.")
@@ -35,6 +35,7 @@ def convert(
     from autoscaler.aibrix import convert_pod_autoscaler, is_pod_autoscaler
     from autoscaler.manifest_files import manifests_text, read_manifests
 
+    require_writable([output], files)
     conversions = []
     for manifest in (each for path in files for each in read_manifests(path)):
         if not is_pod_autoscaler(manifest.content):

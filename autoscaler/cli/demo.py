@@ -3,8 +3,16 @@ from typing import Annotated
 
 import typer
 
-from autoscaler.cli.common import EXIT_PROBLEM_FOUND, JsonFlag, console, duration_seconds, print_json, warn
-from autoscaler.cli.sandbox import CrdsOption, install_controller, progress, running_sandbox
+from autoscaler.cli.common import (
+    EXIT_PROBLEM_FOUND,
+    JsonFlag,
+    console,
+    duration_seconds,
+    note,
+    print_json,
+    warn,
+)
+from autoscaler.cli.sandbox import CrdsOption, announce, install_controller, running_sandbox
 
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 10, 3600
 
@@ -48,13 +56,13 @@ def demo(
     if not _SHORTEST_SECONDS <= play_seconds <= _LONGEST_SECONDS:
         raise InputError(f"--duration: must be from 10s to 1h, not {duration}")
     load = generated_day() if trace is None else open_trace(trace)
-    for note in load.notes:
-        warn(note.partition("; set it with")[0])  # The flags for that are `simulate`'s.
+    for text in load.notes:
+        note(text.partition("; set it with")[0])  # The flags for that are `simulate`'s.
     profile = load_profile(DEFAULT_PROFILE)
     plan = make_plan(load, play_seconds, profile)
     out = console(stderr=as_json)
     with running_sandbox(crds=crds, profile=profile) as box:
-        progress("Starting the controller and the first unit")
+        announce("Starting the controller and the first unit")
         install_controller(box)
         staged = Demo(box, plan, workload)
         out.print("\n" + view.introduction(plan, staged.kind, load.name if trace else "a generated day"))

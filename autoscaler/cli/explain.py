@@ -8,7 +8,8 @@ from autoscaler.cli.common import EXIT_PROBLEM_FOUND, JsonFlag, console, print_j
 def explain(
     name: Annotated[str, typer.Argument(metavar="NAME", help="A UnitAutoscaler.")],
     namespace: Annotated[
-        str | None, typer.Option("--namespace", "-n", help="Its namespace. By default the kubeconfig's.")
+        str | None,
+        typer.Option("--namespace", "-n", metavar="NAME", help="Its namespace. By default the kubeconfig's."),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -23,8 +24,12 @@ def explain(
     import asyncio
     import time
 
+    from algorithms import InputError
     from autoscaler.explanation import explanation, fetch_autoscaler, problems_in
 
+    name = name.rpartition("/")[2]  # As `kubectl get -o name` prints it.
+    if not name:
+        raise InputError("NAME is empty; `kubectl get unitautoscalers` lists the names")
     resource = asyncio.run(fetch_autoscaler(name, namespace))
     problems = problems_in(resource, time.time())
     if as_json:

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from autoscaler.cli.common import JsonFlag, console, duration_seconds, print_json, warn, write_file
+from autoscaler.cli.common import (
+    JsonFlag,
+    duration_seconds,
+    print_json,
+    progress,
+    require_writable,
+    warn,
+    write_file,
+)
 
 if TYPE_CHECKING:
     from autoscaler.sources.history import History
@@ -20,14 +28,17 @@ def export(
     since: Annotated[str, typer.Option(metavar="DURATION", help="How long ago to start.")] = "1d",
     until: Annotated[str, typer.Option(metavar="DURATION", help="How long ago to end.")] = "0s",
     step: Annotated[str, typer.Option(metavar="DURATION", help="The time between rows.")] = "1m",
-    namespace: Annotated[str | None, typer.Option("--namespace", "-n", help="Only this namespace.")] = None,
+    namespace: Annotated[
+        str | None, typer.Option("--namespace", "-n", metavar="NAME", help="Only this namespace.")
+    ] = None,
     workload: Annotated[str | None, typer.Option(metavar="NAME", help="Only pods named NAME-...")] = None,
     pods: Annotated[str | None, typer.Option(metavar="REGEX", help="Only pods whose name matches.")] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Only this model_name.")] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="The CSV file. By default, standard output.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="The CSV file. By default, standard output."),
     ] = None,
-    engine_version: Annotated[str | None, typer.Option(metavar="V", help="What /version says.")] = None,
+    engine_version: Annotated[str | None, typer.Option(metavar="VERSION", help="What /version says.")] = None,
     engine_args: Annotated[
         str | None, typer.Option(metavar="ARGS", help="The engines' command line, or just its flags.")
     ] = None,
@@ -35,8 +46,12 @@ def export(
     namespace_label: Annotated[
         str, typer.Option(metavar="LABEL", help="The label that names its namespace.")
     ] = "namespace",
-    token_file: Annotated[Path | None, typer.Option(help="A bearer token for Prometheus.")] = None,
-    ca_bundle: Annotated[Path | None, typer.Option(help="The CAs that sign its certificate.")] = None,
+    token_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A bearer token for Prometheus.")
+    ] = None,
+    ca_bundle: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The CAs that sign its certificate.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Turn a workload's Prometheus history into a trace for simulate and tune, and a series for replay.
@@ -45,8 +60,6 @@ def export(
     Example:
       unitscale export --prometheus http://localhost:9090 -n llm --workload llama --since 7d -o week.csv
     """
-    from rich.progress import Progress
-
     from algorithms import InputError
     from autoscaler.engines.page import PageError
     from autoscaler.launch import EngineLaunch, launch_from_arguments
@@ -57,6 +70,7 @@ def export(
         raise InputError("give --workload or --pods, not both")
     if as_json and not output:
         raise InputError("--json prints a summary, so it needs -o for the CSV")
+    require_writable([output], [token_file, ca_bundle])
     ago = _seconds_ago(since, until, step)
     pods_regex = f"{re.escape(workload)}-.+" if workload else pods
     scope = Scope(namespace, pods_regex, model, PodLabels(pod_label, namespace_label).checked())
@@ -67,11 +81,8 @@ def export(
     try:
         now = int(server.now_unix_seconds())
         times = range(now + ago.start, now + ago.stop, ago.step)
-        with Progress(console=console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
-            task = bar.add_task("Reading", total=1.0)
-            history = read_history(
-                server, scope, times, launch, engine_version, lambda share: bar.update(task, completed=share)
-            )
+        with progress("Reading") as on_progress:
+            history = read_history(server, scope, times, launch, engine_version, on_progress)
     except PageError as error:
         raise InputError(f"--prometheus: {error}") from None
     finally:

@@ -16,13 +16,13 @@ _URL_INTERVAL_SECONDS = 2.0
 def inspect(
     pages: Annotated[
         list[str],
-        typer.Argument(metavar="PAGE...", help="Files in the order scraped (- is standard input), or a URL."),
+        typer.Argument(metavar="PAGE", help="Files in the order scraped (- is standard input), or a URL."),
     ],
     interval: Annotated[
         str | None,
         typer.Option(metavar="DURATION", help="Time between the pages, for rates. A URL is then read twice."),
     ] = None,
-    engine_version: Annotated[str | None, typer.Option(metavar="V", help="What /version says.")] = None,
+    engine_version: Annotated[str | None, typer.Option(metavar="VERSION", help="What /version says.")] = None,
     engine_args: Annotated[
         str | None, typer.Option(metavar="ARGS", help="The engine's command line, or just its flags.")
     ] = None,

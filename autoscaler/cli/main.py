@@ -1,43 +1,41 @@
 """The entry point: lists the commands, and turns bad input into a message and exit code 2."""
 
+import io
+import os
 import sys
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from autoscaler.cli.common import EXIT_BAD_INPUT
+from autoscaler.cli.common import EXIT_BAD_INPUT, EXIT_PROBLEM_FOUND
 
 # Each is the function of that name in the file of that name.
-COMMANDS = (
-    "demo",
-    "sandbox",
-    "check",
-    "convert",
-    "inspect",
-    "run",
-    "explain",
-    "export",
-    "simulate",
-    "compare",
-    "tune",
-    "calibrate",
-    "replay",
-)
+COMMANDS = {
+    "demo": "Watch it scale a workload on a local control plane.",
+    "sandbox": "Keep a local cluster up, to try with kubectl.",
+    "check": "Find mistakes in manifests, with no cluster.",
+    "convert": "Turn AIBrix PodAutoscalers into UnitAutoscalers.",
+    "inspect": "Read an engine's metrics as the controller would.",
+    "run": "Run the controller.",
+    "explain": "Say why a live workload has the size it has.",
+    "export": "Turn Prometheus history into a trace.",
+    "simulate": "Find what some traffic would cost, with no cluster.",
+    "compare": "Set policies and fixed fleets side by side.",
+    "tune": "Find the cheapest settings that meet the SLO.",
+    "calibrate": "Fit an engine profile to measurements.",
+    "replay": "Decide again on readings from the past.",
+}
 
 app = typer.Typer(
     name="unitscale",
-    no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for name in COMMANDS:
-    try:
-        app.command(name)(getattr(import_module(f"autoscaler.cli.{name}"), name))
-    except Exception as error:  # TEMPORARY: until every command has landed
-        if name in sys.argv[1:2]:
-            raise error
+for name, summary in COMMANDS.items():
+    app.command(name, short_help=summary)(getattr(import_module(f"autoscaler.cli.{name}"), name))
 
 
 def _print_version(asked: bool) -> None:
@@ -59,16 +57,52 @@ def _root(
     \b
     Example:
       unitscale demo
+      unitscale tune --help
     """
 
 
 def main() -> None:
+    _make_streams_safe()
     try:
-        app(prog_name="unitscale")
+        code = app(sys.argv[1:] or ["--help"], prog_name="unitscale", standalone_mode=False)
+        sys.stdout.flush()  # Here, where a failure can still be handled.
+    except BrokenPipeError:
+        _drop_unwritten_output()
+        code = EXIT_PROBLEM_FOUND  # As typer and rich do when they meet it first.
+    except OSError as error:
+        _drop_unwritten_output()
+        code = _refuse(
+            f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+        )
+    except typer.TyperException as error:
+        command = [word for word in sys.argv[1:2] if word in COMMANDS]
+        code = _refuse(f"{error.format_message()}\nSee `{' '.join(['unitscale', *command])} --help`.")
     except ValueError as error:
         from algorithms import InputError
 
         if not isinstance(error, InputError):
             raise
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(EXIT_BAD_INPUT)
+        code = _refuse(str(error))
+    sys.exit(code or 0)
+
+
+def _refuse(message: str) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return EXIT_BAD_INPUT
+
+
+def _make_streams_safe() -> None:
+    """A stream may be closed, and a name may hold a character that the terminal's encoding lacks."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115 (for the life of the process)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _drop_unwritten_output() -> None:
+    """Python would try it again at exit, and complain."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

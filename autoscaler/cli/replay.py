@@ -35,7 +35,7 @@ def replay(
     The exit code is 1 if a recording, under its own settings, does not lead to the recorded decisions.
 
     \b
-    Examples:
+    Example:
       unitscale replay -f autoscaler.yaml history.csv
       unitscale replay recording.jsonl
     """

@@ -3,6 +3,7 @@ import os
 import shlex
 import signal
 import sys
+import sysconfig
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -32,9 +33,15 @@ The sandbox is up. In another terminal:
 
 To break something:
 
-  kubectl annotate --overwrite pod NAME sandbox.unitscale.dev/fault=hang
+  kubectl annotate --overwrite pod llama-70b-0-1 sandbox.unitscale.dev/fault=device
+  unitscale explain llama-70b
 
 Logs are in {logs}. Ctrl-C stops it all and deletes its data."""
+# The examples need these two rights beyond the default ones.
+_HELM = """\
+  helm install unitscale {chart} -n unitscale --create-namespace \\
+    --set features.routing=true,features.rayService=true
+"""
 
 
 def sandbox(
@@ -79,6 +86,7 @@ def sandbox(
         programs.mkdir()
         for name in ["kubectl"] if controller else ["kubectl", "helm"]:
             (programs / name).symlink_to(find_program(name).absolute())
+        _link_own_command(programs)
         prometheus_url = box.start_prometheus(interval_seconds=2).url if prometheus else None
         process = None
         if controller:
@@ -93,7 +101,7 @@ def sandbox(
             urls = {"controller": process and process.url, "prometheus": prometheus_url}
             print_json({**{key: str(path) for key, path in paths.items()}, **urls})
         else:
-            helm = f"  helm install unitscale {_shown(manifests / 'chart')} -n unitscale --create-namespace\n"
+            helm = _HELM.format(chart=_shown(manifests / "chart"))
             example = _shown(manifests / "examples" / "lws.yaml")
             quoted = {key: shlex.quote(str(path)) for key, path in paths.items()}
             print(_INSTRUCTIONS.format(install="" if controller else helm, example=example, **quoted))
@@ -119,7 +127,7 @@ def running_sandbox(**settings: Any) -> Iterator["Sandbox"]:
     # -P, so that a folder named `autoscaler` where the user stands is not run in place of ours.
     command = [sys.executable, "-P", "-m", "autoscaler", "run"]
     try:
-        with Sandbox(controller_command=command, on_progress=progress, **settings) as box:
+        with Sandbox(controller_command=command, on_progress=announce, **settings) as box:
             yield box
     except SandboxError as error:
         print(f"error: {error}", file=sys.stderr)
@@ -132,8 +140,15 @@ def install_controller(box: "Sandbox", *optional_rights: Path) -> None:
     box.install(manifests_directory() / "crd.yaml", manifests_directory() / "rbac.yaml", *optional_rights)
 
 
-def progress(step: str) -> None:
+def announce(step: str) -> None:
     print(f"{step}...", file=sys.stderr)
+
+
+def _link_own_command(programs: Path) -> None:
+    """So that the other terminal has `unitscale` too, with no virtual environment activated."""
+    command = Path(sysconfig.get_path("scripts"), "unitscale")
+    if command.exists():
+        (programs / command.name).symlink_to(command)
 
 
 def _shown(path: Path) -> str:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
-from autoscaler.cli.common import JsonFlag, print_json, write_file
+from autoscaler.cli.common import JsonFlag, print_json, progress, require_writable, write_file
 from autoscaler.cli.simulation_flags import (
     PROFILE_HELP,
     TRACE_HELP,
@@ -31,8 +31,8 @@ def simulate(
         Path | None, flag("-f --file", "FILE", "The autoscaler's YAML, as you would apply it.")
     ] = None,
     replicas: Annotated[int | None, flag("--replicas", "N", "A fixed fleet, instead of -f.")] = None,
-    trace: Annotated[list[str] | None, flag("--trace", "FILE", TRACE_HELP + _FOR_EACH)] = None,
-    profile: Annotated[list[str] | None, flag("--profile", "NAME", PROFILE_HELP + _FOR_EACH)] = None,
+    trace: Annotated[list[str] | None, flag("--trace", "FILE|SHAPE", TRACE_HELP + _FOR_EACH)] = None,
+    profile: Annotated[list[str] | None, flag("--profile", "NAME|FILE", PROFILE_HELP + _FOR_EACH)] = None,
     report: ReportFlag = None,
     csv: CsvFlag = None,
     as_json: JsonFlag = False,
@@ -47,7 +47,7 @@ def simulate(
     Then `unitscale compare` sets policies side by side, and `unitscale tune` finds the cheapest settings.
 
     \b
-    Examples:
+    Example:
       unitscale simulate --replicas 4 --trace gateway.csv
       unitscale simulate -f autoscaler.yaml --trace gateway.csv --profile llama-70b --report out.html
     """
@@ -66,7 +66,9 @@ def simulate(
         )
     if file is None and (policy_file or name):
         raise InputError("a fixed fleet has no policy and no name; --policy-file and --name go with -f")
-    output.require_writable([report, csv], [file, policy_file, *(trace or ()), *(profile or ())])
+    if gpus is not None and not gpus > 0:
+        raise InputError(f"--gpus must be above zero, not {gpus:g}")
+    require_writable([report, csv], [file, policy_file, *(trace or ()), *(profile or ())])
     policy = load_policy_file(policy_file) if policy_file else None
     subjects = inputs.load_subjects(file, name, [policy] if policy else []) if file else []
     models = _models(inputs.with_policy_file(subjects, policy)) or {f"A fixed fleet of {replicas}": []}
@@ -86,7 +88,7 @@ def simulate(
         requests = inputs.load_trace(source, reading, fleet.seed + len(services), unit, most_units)
         services.append(Service(requests, workload, next(iter(prefill), None), slo, conditions))
         slos.append(slo)
-    with output.progress("Simulating") as on_progress:
+    with progress("Simulating") as on_progress:
         results = simulate_together(services, gpu_budget=gpus, seed=fleet.seed, on_progress=on_progress)
 
     runs = list(map(Run, models, (service.workload.settings for service in services), results, slos))

@@ -23,8 +23,8 @@ PROFILE_HELP = (
 )
 POLICY_FILE_HELP = "A Python file with a policy of your own (mine.py, or mine.py:Name)."
 
-TraceFlag = Annotated[str | None, flag("--trace", "FILE", TRACE_HELP)]
-ProfileFlag = Annotated[str | None, flag("--profile", "NAME", PROFILE_HELP)]
+TraceFlag = Annotated[str | None, flag("--trace", "FILE|SHAPE", TRACE_HELP)]
+ProfileFlag = Annotated[str | None, flag("--profile", "NAME|FILE", PROFILE_HELP)]
 PolicyFileFlag = Annotated[str | None, flag("--policy-file", "FILE", POLICY_FILE_HELP)]
 NameFlag = Annotated[str | None, flag("--name", "NAME", "Which autoscaler to take, of several.")]
 ReportFlag = Annotated[Path | None, flag("--report", "FILE", "Write an HTML report, which works offline.")]
@@ -39,12 +39,16 @@ class FleetFlags:
     ttft: Annotated[
         str | None,
         flag(
-            "--ttft", "TIME", "The SLO's limit on the time to the first token. By default the spec's, or 1s."
+            "--ttft",
+            "DURATION",
+            "The SLO's limit on the time to the first token. By default the spec's, or 1s.",
         ),
     ] = None
     tpot: Annotated[
         str | None,
-        flag("--tpot", "TIME", "Its limit on the time per output token. By default the spec's, or 100ms."),
+        flag(
+            "--tpot", "DURATION", "Its limit on the time per output token. By default the spec's, or 100ms."
+        ),
     ] = None
     attainment: Annotated[
         float | None,
@@ -54,20 +58,25 @@ class FleetFlags:
             "The share of requests to keep within both. By default the spec's, or 0.99.",
         ),
     ] = None
-    cold_start: Annotated[str, flag("--cold-start", "TIME", "From asking for a unit until it serves.")] = "5m"
+    cold_start: Annotated[
+        str, flag("--cold-start", "DURATION", "From asking for a unit until it serves.")
+    ] = "5m"
     initial_units: Annotated[
         int | None,
         flag("--initial-units", "N", "Units serving at the start. By default, enough for the first minutes."),
     ] = None
-    grace: Annotated[str, flag("--grace", "TIME", "How long a removed unit may finish its requests.")] = "30s"
-    timeout: Annotated[str, flag("--timeout", "TIME", "How long a client waits in a queue.")] = "10m"
+    grace: Annotated[str, flag("--grace", "DURATION", "How long a removed unit may finish its requests.")] = (
+        "30s"
+    )
+    timeout: Annotated[str, flag("--timeout", "DURATION", "How long a client waits in a queue.")] = "10m"
     router: Annotated[str, flag("--router", "NAME", "least-loaded or round-robin.")] = "least-loaded"
     unit_dies: Annotated[
-        list[str] | None, flag("--unit-dies", "TIME", "Kill a unit this far into the trace. May be repeated.")
+        list[str] | None,
+        flag("--unit-dies", "DURATION", "Kill a unit this far into the trace. May be repeated."),
     ] = None
     scrapes_fail: Annotated[
         list[str] | None,
-        flag("--scrapes-fail", "TIME..TIME", "Make the engines unreadable meanwhile. May be repeated."),
+        flag("--scrapes-fail", "FROM..TO", "Make the engines unreadable, as in 10m..15m. May be repeated."),
     ] = None
     seed: Annotated[int, flag("--seed", "N", "The same seed gives the same result.")] = 0
 
@@ -77,8 +86,10 @@ class TraceFlags:
     """Named as the arguments of `open_trace`, but for `start` and `end`."""
 
     rate_scale: Annotated[float, flag("--rate-scale", "X", "Multiply the number of requests.")] = 1.0
-    start: Annotated[str | None, flag("--start", "TIME", "Skip this much of the trace, such as 2d.")] = None
-    end: Annotated[str | None, flag("--end", "TIME", "Stop this far into the trace, such as 3d.")] = None
+    start: Annotated[str | None, flag("--start", "DURATION", "Skip this much of the trace, such as 2d.")] = (
+        None
+    )
+    end: Annotated[str | None, flag("--end", "DURATION", "Stop this far into the trace, such as 3d.")] = None
     input_tokens: Annotated[
         float | None, flag("--input-tokens", "N", "The mean prompt length, in place of the trace's own.")
     ] = None

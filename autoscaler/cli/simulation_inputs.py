@@ -8,9 +8,8 @@ from typing import Any, NamedTuple, Self, cast
 
 from algorithms import InputError, Observation, Parameters, Policy, Recommendation, ScalingSettings, Slo
 from algorithms.inputs.errors import suggest
-from autoscaler.cli.common import duration_seconds
+from autoscaler.cli.common import duration_seconds, note, progress
 from autoscaler.cli.simulation_flags import FleetFlags, TraceFlags
-from autoscaler.cli.simulation_output import note, progress
 from autoscaler.manifest_files import load_autoscalers
 from autoscaler.resource import AutoscalerSpec, UnitAutoscaler
 from simulator.comparison import stated_slo

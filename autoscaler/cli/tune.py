@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from autoscaler.cli.common import EXIT_PROBLEM_FOUND, JsonFlag, print_json, write_file
+from autoscaler.cli.common import (
+    EXIT_PROBLEM_FOUND,
+    JsonFlag,
+    note,
+    print_json,
+    progress,
+    require_writable,
+    write_file,
+)
 from autoscaler.cli.simulation_flags import (
     CsvFlag,
     FleetFlags,
@@ -68,7 +76,7 @@ def tune(
     SLO there, or if no settings meet it.
 
     \b
-    Examples:
+    Example:
       unitscale tune --trace gateway.csv --ttft 2s -o tuned.yaml
       unitscale tune -f autoscaler.yaml --trace gateway.csv --search target --search scaleDownDelay=1m..30m
     """
@@ -82,7 +90,7 @@ def tune(
 
     if policy and policy_file:
         raise InputError("give --policy or --policy-file, not both")
-    output.require_writable([report, csv, output_file], [file, policy_file, trace, profile])
+    require_writable([report, csv, output_file], [file, policy_file, trace, profile])
     plug_in = load_policy_file(policy_file) if policy_file else None
     given = (
         inputs.only(inputs.load_subjects(file, name, [plug_in] if plug_in else []), file)
@@ -94,7 +102,7 @@ def tune(
     subject = subject.under(policy) if policy else subject
     unit, conditions = inputs.chosen_profile(profile), inputs.conditions(fleet)
     requests = inputs.load_trace(trace, reading, fleet.seed, unit, subject.spec.max_replicas)
-    with output.progress("Tuning", also_piped=True) as on_progress:
+    with progress("Tuning", also_piped=True) as on_progress:
         outcome = tuning.tune(
             subject.spec,
             requests,
@@ -112,7 +120,7 @@ def tune(
             **conditions,
         )
 
-    with output.progress("Sizing a fixed fleet"):
+    with progress("Sizing a fixed fleet"):
         (fixed,) = comparison.compare(
             {},
             requests,
@@ -149,7 +157,7 @@ def tune(
         write_file(output_file, text)
     if report:
         write_file(report, render_report(outcome, requests, facts=facts, yaml=manifest))
-        output.note(f"The report is in {report}.")
+        note(f"The report is in {report}.")
     if csv:
         write_file(csv, output.series_csv(both))
     if as_json:

@@ -1,5 +1,6 @@
 # DeepSeek-R1 on an AIBrix RayClusterFleet. A unit is a whole Ray cluster: two nodes of 8 GPUs.
 # Only the head has the engine's metrics, so only heads are scraped, and only serving heads get traffic.
+# Install the controller with features.routing, or no pod gets the label that the Service selects.
 apiVersion: orchestration.aibrix.ai/v1alpha1
 kind: RayClusterFleet
 metadata:

@@ -1,5 +1,6 @@
 # Ray Serve LLM on Volcano vGPU slices, under a Queue. A unit is one Serve replica on one slice.
 # unitscale writes `num_replicas`, and Ray's autoscaler adds the workers for it.
+# For that, install the controller with features.rayService.
 apiVersion: scheduling.volcano.sh/v1beta1
 kind: Queue
 metadata:
