@@ -126,7 +126,7 @@ def test_a_policy_file_runs_in_all_three_commands(unitscale, quick, spec):
     searched = "--search", "spareUnits", "--holdout", 0
     tuned = unitscale("tune", "-f", own, *plug_in, *quick, *searched, "--json").json
     assert {trial["changes"].get("spareUnits", 2) for trial in tuned["trials"]} == {0, 1, 2, 3, 4}
-    assert tuned["manifest"]["spec"]["policy"]["parameters"]["window"] == "1m"
+    assert tuned["manifest"]["spec"]["policy"]["parameters"]["slackUnits"] == 1
 
 
 @pytest.mark.parametrize(

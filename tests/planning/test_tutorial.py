@@ -4,6 +4,8 @@ import re
 import runpy
 import sys
 
+from algorithms.testing import observe
+from simulator.policy_files import load_policy_file
 from tests.support.data import REPOSITORY
 from tests.support.planning import TUTORIAL
 
@@ -21,6 +23,19 @@ def test_its_own_test_passes(monkeypatch):
     monkeypatch.syspath_prepend(TUTORIAL)
     runpy.run_path(str(TUTORIAL / "test_spare.py"))["test_spares_come_on_top_of_the_busy_units"]()
     del sys.modules["spare"]
+
+
+def test_its_policy_with_a_memory_holds_a_peak_for_its_window(tmp_path):
+    (source,) = [
+        block for block in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL) if "(Policy)" in block
+    ]
+    (tmp_path / "peak.py").write_text(source)
+    policy = load_policy_file(str(tmp_path / "peak.py")).policy_class()
+    seen = [
+        observe({"requests_inflight": load}, time_seconds=time, targets={"requests_inflight": 30})
+        for time, load in ((0, 90), (300, 10), (700, 10))
+    ]
+    assert [policy.recommend(each).units for each in seen] == [3, 3, 1]
 
 
 def test_the_python_example_of_the_simulators_page_runs(tmp_path, monkeypatch, capsys):

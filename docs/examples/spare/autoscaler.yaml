@@ -9,4 +9,4 @@ spec:
     - {signal: requests_inflight, target: 32}
   policy:
     name: spare
-    parameters: {spareUnits: 2, window: 1m}
+    parameters: {spareUnits: 2, slackUnits: 1}

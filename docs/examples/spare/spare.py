@@ -2,25 +2,19 @@ import math
 
 from pydantic import Field
 
-from algorithms import Duration, MeanWindow, Observation, Parameters, Policy, Recommendation
+from algorithms import Observation, Parameters, Recommendation
 
 
 class SpareParameters(Parameters):
     spare_units: int = Field(1, ge=0, le=4)
-    window_seconds: Duration = Field(120, gt=0)
+    slack_units: int = Field(2, ge=0, le=4)
 
 
-class Spare(Policy):
-    parameters: SpareParameters
-    reads_targets = True
-
-    def __init__(self, parameters: SpareParameters | None = None) -> None:
-        super().__init__(parameters)
-        self._window = MeanWindow(self.parameters.window_seconds)
-
-    def recommend(self, observation: Observation) -> Recommendation:
-        key, target = next(iter(observation.targets.items()))
-        if key not in observation.totals:
-            return Recommendation.cannot_tell(f"no reading of {key}")
-        busy = math.ceil(self._window.add(observation.time_seconds, observation.totals[key]) / target)
-        return Recommendation(busy + self.parameters.spare_units, f"{busy} busy, and the spares")
+def spare(observation: Observation, parameters: SpareParameters) -> Recommendation:
+    key = "requests_inflight"
+    if key not in observation.totals or key not in observation.targets:
+        return Recommendation.cannot_tell(f"no reading of {key}, or no target for it")
+    busy = math.ceil(observation.totals[key] / observation.targets[key])
+    least = busy + parameters.spare_units
+    units = min(max(observation.working_units, least), least + parameters.slack_units)
+    return Recommendation(units, f"{busy} busy, and the spares")
