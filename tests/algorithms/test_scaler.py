@@ -298,8 +298,18 @@ def test_without_any_reading_a_policy_that_has_no_targets_cannot_shrink():
     spec = ScalingSettings.parse({"maxReplicas": 9, "slo": {"ttft": "1s"}})
     fleet = Fleet(spec, 4, policy_class=lambda observation: 1)
     fleet.run(10, 5)
-    assert fleet.run(200, {}) == [4]
+    assert fleet.run(56, {}) == [4]
     assert fleet.run(2, 5) == [4, 1]
+
+
+@pytest.mark.parametrize("policy", ["kpa", "apa", "hpa"])
+def test_a_lull_just_after_a_long_outage_shrinks_nothing_until_the_history_is_back(policy):
+    fleet = Fleet(settings(policy), 10, tick=20)
+    fleet.run(600, 100)
+    fleet.run(600, None)
+    assert fleet.run(300, 5) == [10]
+    assert fleet.last.rule is Rule.WARMING_UP
+    assert fleet.run(100, 5)[-1] < 10
 
 
 @pytest.mark.parametrize(("answer", "rule"), [(None, Rule.MISSING_DATA), (-1, Rule.POLICY_FAILED)])
