@@ -247,3 +247,28 @@ def test_a_correction_says_where_its_n_came_from(page, engine, source):
 )
 def test_a_healthy_page_that_lacks_a_family_is_left_untouched(family):
     assert read(without(family, v0_page(LENGTHS))).skew is None
+
+
+@pytest.mark.parametrize("version", ["0.6.4", "0.6.6"])
+def test_before_its_first_iteration_the_version_tells_a_release_that_books_whole_bursts(version):
+    page = without("_bucket", without("time_", without("iteration_", v0_page([], 8, release=B))))
+    assert read(page, args=EIGHT, version=version).correction.endswith(DIVIDED)
+
+
+def test_two_steps_found_from_pages_outlast_a_restart_too():
+    assert read(v0_page(LENGTHS, 2), v0_page(LENGTHS[:3], 2)).skew.steps == 2
+
+
+def test_a_fraction_of_tokens_a_sample_is_not_taken_for_steps():
+    assert read(v0_page([], release=B, aborted=LENGTHS, choices=2.5)).skew is None
+
+
+@pytest.mark.parametrize("missing", ["e2e_request", "time_per_output_token_seconds_sum"])
+def test_without_its_timings_a_skewed_page_still_takes_n_from_the_flag(missing):
+    assert read(without(missing, v0_page(LENGTHS, 8)), args=EIGHT).skew.steps == 8
+
+
+def test_under_chunked_prefill_an_early_release_gives_a_rough_n_and_still_the_right_tokens():
+    reader = read(*growing(LENGTHS, 16, release=A, chunked=True))
+    assert reader.skew.steps == pytest.approx(16, rel=0.15)
+    assert signals(reader)["generation_token_rate"] == pytest.approx(sum(LENGTHS[600:]) / 10, rel=0.03)
