@@ -4,13 +4,17 @@ BIN := $(VENV)/bin
 # End-to-end tests mostly wait, so there are more workers than cores.
 WORKERS ?= 4
 
-.PHONY: demo test lint generate
+.PHONY: demo test wheel lint generate
 
 demo: $(VENV)/.installed
 	$(BIN)/unitscale demo
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -q -n $(WORKERS) --dist loadfile
+
+# Installs a wheel in a clean environment outside the checkout, and runs simulate and a short demo from it.
+wheel:
+	$(PYTHON) scripts/check_wheel.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
