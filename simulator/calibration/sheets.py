@@ -62,7 +62,10 @@ class Sheet:
             if optional:
                 return np.full(len(self.lines), np.nan)
             raise InputError(f"{self.path}: the column {name!r} is missing")
-        values = NumberParser(self.delimiter)(self.cells[name])
+        parse = NumberParser(self.delimiter)
+        # A decimal comma in any column shows that 1.000 is a thousand in this one.
+        parse([text for cells in self.cells.values() for text in map(clean, cells[:20]) if "," in text])
+        values = parse(self.cells[name])
         for row in np.flatnonzero(~((values >= least) & (values <= most))):
             text = clean(self.cells[name][row])
             if not (optional and is_unknown(text)):

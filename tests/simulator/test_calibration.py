@@ -151,6 +151,12 @@ def test_step_times_give_back_the_coefficients_that_made_them_however_they_are_s
     assert {name: step.as_written()[name] for name in TRUE_STEP} == pytest.approx(TRUE_STEP, rel=0.03)
 
 
+def test_decimal_commas_in_one_column_show_that_points_in_another_group_thousands(tmp_path):
+    steps = "step_ms;prefill_tokens;decode_sequences;kv_tokens\n10,1;0;1;1.000\n13,9;0;32;48.000\n"
+    (tmp_path / "steps.csv").write_text(steps)
+    assert calibrate(tmp_path).held_out[1].data == "32 sequences on 48000 KV tokens"
+
+
 def test_the_command_writes_a_profile_and_prints_the_error_on_data_left_out(tmp_path):
     (tmp_path / "steps.csv").write_text(STEPS)
     arguments = ["calibrate", str(tmp_path / "steps.csv"), "--gpus", "8", "-o", str(tmp_path / "out.yaml")]
