@@ -72,7 +72,7 @@ def _convert(manifest: Mapping[str, Any]) -> Conversion:
     spec = {
         "scaleTargetRef": target,
         "minReplicas": _at_least_one(old, "spec", notes).get("minReplicas"),
-        "maxReplicas": _required(old, "maxReplicas"),
+        "maxReplicas": _unquoted(_required(old, "maxReplicas")),
         "metrics": metrics,
         "policy": {"name": policy} | ({"parameters": parameters} if parameters else {}),
         "schedules": schedules or None,
@@ -114,8 +114,17 @@ def _sources(old: Mapping[str, Any], notes: Notes) -> list[Mapping[str, Any]]:
     return _mappings(old, "metricsSources")
 
 
+def _unquoted(count: object) -> object:
+    """The API server refuses a count in quotes."""
+    return int(count) if isinstance(count, str) and count.isdecimal() and len(count) < 10 else count
+
+
 def _at_least_one(bounds: Mapping[str, Any], place: str, notes: Notes) -> Mapping[str, Any]:
-    if bounds.get("minReplicas") not in (0, "0"):
+    bounds = {
+        key: _unquoted(value) if key in ("minReplicas", "maxReplicas") else value
+        for key, value in bounds.items()
+    }
+    if bounds.get("minReplicas") != 0:
         return bounds
     notes.changes.append(
         f"{place}.minReplicas: 0 is now 1, as no engine would be left to show that requests have come back. "

@@ -86,6 +86,8 @@ def compare(
     )
 
     unit = inputs.chosen_profile(profile)
+    for path, subject in loaded:
+        inputs.mind_unit_size(path, [subject], unit)
     candidates: dict[str, Workload | int] = {
         label: Workload(subject.spec, unit, subject.policy_class, fleet.initial_units)
         for label, subject in entrants.items()

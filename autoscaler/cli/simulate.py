@@ -79,6 +79,7 @@ def simulate(
     for stages, source, unit in zip(
         models.values(), _one_each(trace, len(models), "--trace"), profiles, strict=True
     ):
+        inputs.mind_unit_size(file, stages, unit)
         slo = inputs.chosen_slo(fleet, [stage.spec for stage in stages], are_stages=True)
         if fleet.ttft or fleet.tpot or fleet.attainment:
             stages[:] = [inputs.with_slo(stage, slo) for stage in stages]

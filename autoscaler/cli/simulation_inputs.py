@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Self, cast
 
 from algorithms import InputError, Observation, Parameters, Policy, Recommendation, ScalingSettings, Slo
 from algorithms.inputs.errors import suggest
-from autoscaler.cli.common import duration_seconds, note, progress
+from autoscaler.cli.common import duration_seconds, note, progress, warn
 from autoscaler.cli.simulation_flags import FleetFlags, TraceFlags
-from autoscaler.manifest_files import load_autoscalers
+from autoscaler.manifest_files import load_autoscalers, read_manifests
 from autoscaler.resource import AutoscalerSpec, UnitAutoscaler
 from simulator.comparison import stated_slo
 from simulator.conditions import Fault, ScrapeOutage, UnitDeath
@@ -176,6 +176,30 @@ def chosen_profile(name: str | None) -> EngineProfile:
     if name is None:
         note(f"No --profile was given, so a unit is {DEFAULT_PROFILE}, whatever the workload serves.")
     return load_profile(name or DEFAULT_PROFILE)
+
+
+def mind_unit_size(path: Path | None, subjects: Sequence[Subject], profile: EngineProfile) -> None:
+    """GPU-hours follow the profile, so say when the file's own workload has units of another size."""
+    if path is None or not path.is_file():  # A pipe cannot be read again.
+        return
+    manifests = read_manifests(path)
+    refs = [subject.spec.scale_target_ref for subject in subjects]
+    if not any(each.content.get("kind") == ref.kind for each in manifests for ref in refs):
+        return
+    from autoscaler.check import check_manifests
+
+    try:
+        targets = check_manifests(manifests).to_json()["targets"]
+    except InputError:  # The workload plays no part in the run, so its mistakes do not stop it.
+        return
+    sizes = {(each["kind"], each["name"], each["part"] or None): each["gpus_per_unit"] for each in targets}
+    for ref in refs:
+        gpus = sizes.get((ref.kind, ref.name, ref.part))
+        if gpus and gpus != profile.gpus:
+            warn(
+                f"a unit of {ref} has {gpus:g} GPU{'s' * (gpus != 1)}, but speed and GPU-hours are those of "
+                f"{profile.name} on {profile.gpus:g}; `unitscale calibrate` makes a profile of your own"
+            )
 
 
 def load_trace(

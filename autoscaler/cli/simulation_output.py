@@ -52,7 +52,8 @@ def score_lines(run: Run) -> list[str]:
     for role, part in (result.stages or {"units": result}).items():
         mean_units = part.unit_hours * 3600 / max(part.duration_seconds, 1e-9)
         scores[role.capitalize()] = (
-            f"{mean_units:.1f} on average, {part.peak_units} at most, {part.scale_changes:,} changes of size"
+            f"{mean_units:.1f} on average, {part.peak_units} at most, "
+            f"{wording.counted(part.scale_changes, 'change')} of size"
         )
     if result.failures.total:
         scores["Failed"] = wording.failures_text(result.failures)

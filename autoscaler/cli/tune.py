@@ -101,6 +101,7 @@ def tune(
     (subject,) = inputs.with_policy_file([inputs.with_slo(given.unpaused(), slo)], plug_in)
     subject = subject.under(policy) if policy else subject
     unit, conditions = inputs.chosen_profile(profile), inputs.conditions(fleet)
+    inputs.mind_unit_size(file, [subject], unit)
     requests = inputs.load_trace(trace, reading, fleet.seed, unit, subject.spec.max_replicas)
     with progress("Tuning", also_piped=True) as on_progress:
         outcome = tuning.tune(

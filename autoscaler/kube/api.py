@@ -100,7 +100,10 @@ class Api:
                     source, client_configuration=self._configuration, persist_config=False
                 )
         except Exception as error:  # The loaders raise whatever a malformed file makes them hit.
-            cause = " ".join(str(error).split())
+            is_there = any(
+                os.access(Path(each).expanduser(), os.F_OK) for each in str(source).split(os.pathsep)
+            )
+            cause = " ".join(str(error).split()) if is_there else "it does not exist"
             raise InputError(
                 f"{source}: no usable credentials for a cluster ({cause}); set KUBECONFIG"
             ) from None

@@ -155,9 +155,17 @@ def _tiles(run: Run) -> str:
     mean_units = result.unit_hours * 3600 / max(result.duration_seconds, 1e-9)
     missed = round(result.requests * (1 - result.slo_attainment))
     tiles = (
-        ("Within the SLO", wording.percent(result.slo_attainment), f"{missed:,} requests missed"),
+        (
+            "Within the SLO",
+            wording.percent(result.slo_attainment),
+            f"{wording.counted(missed, 'request')} missed",
+        ),
         ("GPU-hours", wording.amount(result.gpu_hours), f"{mean_units:.1f} units on average"),
-        ("Peak units", f"{result.peak_units:,}", f"{result.scale_changes:,} changes of size"),
+        (
+            "Peak units",
+            f"{result.peak_units:,}",
+            f"{wording.counted(result.scale_changes, 'change')} of size",
+        ),
         (
             "TTFT p99",
             wording.latency(result.ttft_seconds.p99),

@@ -52,6 +52,10 @@ def amount(value: float) -> str:
     return f"{value:,.0f}" if value >= 1000 else f"{value:.1f}" if value >= 10 else f"{value:.3g}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def span(seconds: float) -> str:
     """A length of time, to the minute once it is long."""
     days, rest = divmod(round(seconds / 60) * 60 if seconds > 600 else round(seconds), 86_400)
@@ -86,7 +90,7 @@ def slo_text(slo: Slo) -> str:
 def trace_text(trace: Trace, requests: int) -> str:
     start = trace.start_unix_seconds
     since = f" from {datetime.fromtimestamp(start, UTC):%Y-%m-%d %H:%M} UTC" if start else ""
-    return f"{trace.name}, {requests:,} requests in {span(trace.duration_seconds)}{since}"
+    return f"{trace.name}, {counted(requests, 'request')} in {span(trace.duration_seconds)}{since}"
 
 
 def failures_text(failures: Failures) -> str:
@@ -157,10 +161,8 @@ def tuning_verdict(tuning: Tuning) -> str:
     if not tuning.meets_slo:
         return "The best settings meet the SLO where they were searched, and fail the check on the rest."
     if not tuning.best.changes:
-        return (
-            "The given settings meet the SLO, "
-            f"and none of {len(tuning.trials) - 1} others is clearly cheaper."
-        )
+        runs = counted(len(tuning.trials), "run")
+        return f"The given settings meet the SLO, and {runs} found none clearly cheaper."
     given = "the given ones" + ("" if tuning.given.meets_slo else ", which miss it")
     cost = f"{amount(tuning.tuned.result.gpu_hours)} GPU-hours"
     return f"The tuned settings meet the SLO for {cost}, {_against(tuning.tuned, tuning.given)} {given}."

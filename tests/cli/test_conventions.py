@@ -130,7 +130,7 @@ def test_a_full_disk_under_standard_output_is_an_error_of_one_line():
 
 
 def test_ctrl_c_ends_a_search_and_its_workers_with_no_traceback_and_no_file(tmp_path):
-    command = [*START, "tune", "--trace", "steady:rate=1,duration=6h", "--jobs", "2", "-o", "tuned.yaml"]
+    command = [*START, "tune", "--trace", "steady:rate=1,duration=2h", "--jobs", "2", "-o", "tuned.yaml"]
     # A test run in the background would hand down a SIGINT that is ignored.
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(
@@ -141,3 +141,14 @@ def test_ctrl_c_ends_a_search_and_its_workers_with_no_traceback_and_no_file(tmp_
         rest = process.stderr.read()  # It ends only when every worker has.
     assert (process.returncode, "Traceback" in rest) == (130, False)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_piped_yaml_is_utf_8_with_plain_counts_whatever_the_locale_and_the_quotes():
+    text = (REPOSITORY / "docs/examples/pod-autoscaler.yaml").read_text()
+    text = text.replace("  annotations:", "  annotations:\n    owner: Zoë").replace(
+        "Replicas: 2", "Replicas: '2'"
+    )
+    in_ascii = os.environ | {"PYTHONIOENCODING": "ascii"}
+    ran = subprocess.run([*START, "convert", "-"], input=text.encode(), env=in_ascii, capture_output=True)
+    assert "owner: Zoë\n" in ran.stdout.decode()
+    assert "minReplicas: 2\n" in ran.stdout.decode()

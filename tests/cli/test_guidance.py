@@ -74,3 +74,11 @@ def test_tuned_yaml_keeps_the_originals_namespace_labels_and_annotations(capsys,
     ran = run_command(capsys, "tune", "-f", path, "--trace", RAMP, "--runs", 2, "--jobs", 1)
     tuned = yaml.safe_load(ran.out)
     assert (tuned["kind"], tuned["metadata"]) == ("UnitAutoscaler", kept)
+
+
+@pytest.mark.parametrize(("example", "differs"), [("lws", True), ("vllm-multi-step", False)])
+def test_a_profile_with_other_gpus_than_the_files_workload_is_pointed_out(capsys, example, differs):
+    path = REPOSITORY / f"manifests/examples/{example}.yaml"
+    ran = run_command(capsys, "simulate", "-f", path, "--trace", "steady:rate=1,duration=1m")
+    assert ran.code == 0
+    assert ("but speed and GPU-hours are those of llama-8b on 1" in ran.err) == differs

@@ -107,5 +107,6 @@ def test_a_kubeconfig_that_cannot_be_used_is_named(tmp_path, monkeypatch, conten
     if content is not None:
         path.write_text(content)
     monkeypatch.setenv("KUBECONFIG", str(path))
-    with pytest.raises(InputError, match=f"{path}: no usable credentials"):
+    with pytest.raises(InputError, match=f"{path}: no usable credentials") as refused:
         asyncio.run(Api().__aenter__())
+    assert ("it does not exist" in str(refused.value)) == (content is None)
