@@ -44,6 +44,10 @@ class Row:
         return [*_labels(self.course), f"{self.attainment:.0%}"]
 
 
+def play_slo(course: Course) -> list[Score]:
+    return [score_of(play(course, Entry("slo"), attainment)) for attainment in ATTAINMENTS]
+
+
 def play_course(course: Course) -> list[Row]:
     tuned = {policy: tune(course, policy) for policy in TUNED}
     fixed, oracle = smallest_fixed_fleet(course), tune_oracle(course)
@@ -51,12 +55,12 @@ def play_course(course: Course) -> list[Row]:
         Row(
             course,
             attainment,
-            score_of(play(course, Entry("slo"), attainment)),
+            score,
             {policy: best[attainment] for policy, best in tuned.items()},
             fixed[attainment],
             oracle[attainment],
         )
-        for attainment in ATTAINMENTS
+        for attainment, score in zip(ATTAINMENTS, play_slo(course), strict=True)
     ]
 
 
@@ -117,12 +121,12 @@ def winners_table(rows: Sequence[Row]) -> str:
     return _markdown(["Load", "Start", "Goal", "Best tuned policy", "Attained", "Its runs"], lines)
 
 
-def defaults_table(scores: dict[Course, list[Score]]) -> str:
+def score_table(scores: dict[Course, list[Score]], columns: Iterable[str]) -> str:
     lines = [
-        [*_labels(course), *(f"{score.attainment:.1%}, {_hours(score)}" for score in row)]
+        [*_labels(course), *(f"{score.attainment:.2%}, {_hours(score)}" for score in row)]
         for course, row in scores.items()
     ]
-    return _markdown(["Load", "Start", *DEFAULTS], lines)
+    return _markdown(["Load", "Start", *columns], lines)
 
 
 def _labels(course: Course) -> list[str]:

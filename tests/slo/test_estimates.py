@@ -52,11 +52,11 @@ def test_a_queue_behind_the_largest_batch_reveals_the_limit_until_a_larger_one_r
 
     limit = BatchLimit()
     limit.watch([unit(8, 0)] * 5)
-    assert limit.requests > 8
+    assert limit.requests(0) > 8
     limit.watch([unit(8, 2)] * 5)
-    assert limit.requests == 8
+    assert limit.requests(0) == 8
     limit.watch([unit(9, 0)])
-    assert limit.requests > 9
+    assert limit.requests(0) > 9
 
 
 @pytest.mark.parametrize(("floor", "slope"), [(0.2, 0.0), (0.0, 0.2), (0.05, 0.2)])
@@ -94,7 +94,7 @@ def test_a_forecast_that_has_been_wrong_reports_a_larger_error():
 def test_an_outage_is_forgiven_within_two_days():
     budget = Budget()
     budget.spend(86_400, 1e6, 5e5, granted=0.01)
-    assert budget.allowed(0.01, 300, least=0) < 0.005
+    assert budget.allowed(0.01, 300, volatility=1, least=0) < 0.005
     for _ in range(48):
         budget.spend(3600, 1e6 / 24, 0.003 * 1e6 / 24, granted=0.01)
-    assert budget.allowed(0.01, 300, least=0) > 0.009
+    assert budget.allowed(0.01, 300, volatility=1, least=0) > 0.009

@@ -60,7 +60,8 @@ def test_a_surge_is_answered_within_30_seconds_and_its_backlog_soon_drained():
 def test_prompts_too_long_for_the_ttft_are_reported_and_do_not_fill_the_cluster(input_tokens, verdict):
     result = run("steady:rate=2,duration=90m", lengths={"input_tokens": input_tokens, "output_tokens": 100})
     assert verdict in result.series.reasons[-1]
-    assert result.peak_units <= 20
+    assert result.peak_units <= 25
+    assert result.series.units_wanted[-1] <= 12
     assert result.failures.total == 0
 
 

@@ -15,17 +15,18 @@ from algorithms.policies.slo.misses import LOADS
 
 _MEMORY_SECONDS = 2 * 86_400.0
 _LONGEST_DEBT_SECONDS = 86_400.0
-_SETTLING_SECONDS = 8_000.0
-_RESERVE_SHARE = 0.03
-_RESERVE_HORIZONS = 0.06
-_LARGEST_RESERVE = 0.3
+_SETTLING_SECONDS = 10_000.0
+_RESERVE_SHARE = 0.04
+_RESERVE_HORIZONS = 6.0
+_RESERVE_SECONDS = 1000.0
+_LARGEST_RESERVE = 0.4
 _OPENING_PACE = 0.9
 _SLOWEST_PACE = 0.2
 _FASTEST_PACE = 6.0
 
 # At a price of 1, the whole budget is worth as much as the GPUs that the work would just fill.
 _LOWEST_PRICE = 0.025
-_HIGHEST_PRICE = 5.0
+_HIGHEST_PRICE = 7.0
 _PRICE_COUNT = 12
 _RUNG = math.pow(_HIGHEST_PRICE / _LOWEST_PRICE, 1 / (_PRICE_COUNT - 1))
 _PRICE_MEMORY_SECONDS = 14_400.0
@@ -51,14 +52,15 @@ class Budget:
         """As a share of the budget so far. Above 1 when it is overdrawn."""
         return self.misses / (granted * self.requests) if self.requests >= 1 else 0.0
 
-    def allowed(self, granted: float, horizon_seconds: float, least: float) -> float:
+    def allowed(self, granted: float, horizon_seconds: float, volatility: float, least: float) -> float:
         """The share of misses to plan for now, where even the highest price would leave `least`.
 
         Only what lies between the two is saved or spent. A reserve is kept for the surge that no
-        margin covers.
+        margin covers, and is larger where starts are slow and forecasts have been poor.
         """
         room = max(1 - least / granted, 0.0)
-        reserve_seconds = min(_RESERVE_HORIZONS * horizon_seconds / granted, _LARGEST_RESERVE * self.seconds)
+        surge_seconds = _RESERVE_HORIZONS * horizon_seconds * volatility**2 * math.pow(0.05 / granted, 0.3)
+        reserve_seconds = min(_RESERVE_SECONDS + surge_seconds, _LARGEST_RESERVE * self.seconds)
         reserve_seconds = _RESERVE_SHARE * self.seconds + room * reserve_seconds
         surplus_seconds = (1 - self.spent(granted)) * self.seconds - reserve_seconds
         pace = _OPENING_PACE * math.exp(min(surplus_seconds / _SETTLING_SECONDS, 10.0))

@@ -20,6 +20,8 @@ _MEMORY_SECONDS = 7200.0
 _USABLE_KV = 0.97
 _USUAL_BATCH_LIMIT = 256
 _QUEUES_TO_BELIEVE_A_LIMIT = 3
+_FIRST_BOLDNESS = 1.3
+_LATER_BOLDNESS = 1.7
 _LEAST_WORKING_SHARE = 0.2
 
 
@@ -38,14 +40,12 @@ class BatchLimit:
             if running == self.largest and unit.signals.get("requests_waiting", 0.0) > 0:
                 self.queues = min(self.queues + 1, _QUEUES_TO_BELIEVE_A_LIMIT)
 
-    @property
-    def requests(self) -> float:
-        """Until the limit has shown itself, a guess that is not far beyond what has been seen."""
+    def requests(self, watched_seconds: float) -> float:
+        """Until the limit has shown itself, a guess that starts close to what has been seen."""
         if self.queues >= _QUEUES_TO_BELIEVE_A_LIMIT:
             return max(self.largest, 1.0)
-        if self.largest > _USUAL_BATCH_LIMIT:
-            return 1.5 * self.largest
-        return min(3 * self.largest + 2, _USUAL_BATCH_LIMIT)
+        boldness = _FIRST_BOLDNESS + _LATER_BOLDNESS * min(watched_seconds / _MEMORY_SECONDS, 1.0)
+        return min(boldness * self.largest + 2, max(_USUAL_BATCH_LIMIT, _FIRST_BOLDNESS * self.largest))
 
 
 @dataclass
@@ -79,11 +79,13 @@ class Costs:
 class EngineModel:
     steps: FallingLine = field(default_factory=FallingLine)
     batch_limit: BatchLimit = field(default_factory=BatchLimit)
+    watched_seconds: Amount = 0.0
     busy_seconds: Amount = 0.0
     prompt_tokens: Amount = 0.0
 
     def learn(self, recent: Sample, seconds: float) -> None:
         """`seconds` is the time since the last call."""
+        self.watched_seconds += seconds
         busy_share = recent.busy_seconds / recent.unit_seconds
         # A unit that is often idle says little about a full one, and an idle night erases nothing.
         weight = seconds * busy_share**2
@@ -100,7 +102,8 @@ class EngineModel:
         if writes_replies and (line := self.steps.solve()):
             idle_steps_per_second, slopes = line
             prompt, generated, cache = (slope / idle_steps_per_second for slope in slopes)
-            return Costs(1 / idle_steps_per_second, prompt, generated, cache, self.batch_limit.requests)
+            batch_requests = self.batch_limit.requests(self.watched_seconds)
+            return Costs(1 / idle_steps_per_second, prompt, generated, cache, batch_requests)
         if self.prompt_tokens < 1 or self.busy_seconds <= 0:
             return None
         # With no gaps between tokens to go by, all of the busy time is put down to prompts.

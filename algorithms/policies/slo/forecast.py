@@ -33,6 +33,7 @@ _RECENT_ERROR_WEIGHT = 0.21
 _LASTING_ERROR_WEIGHT = 0.38
 _USUAL_ERROR_WEIGHT = 0.31
 _LARGEST_ERROR = 0.5
+_LARGEST_EXCESS = 0.2
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Forecast:
     peak_level: _Logarithm = -200.0
     recent_error: _Multiple = 4.0
     lasting_error: _Multiple = 1.2
+    excess: _Logarithm = 0.0
 
     def __post_init__(self) -> None:
         self._promises: deque[tuple[float, float]] = deque()
@@ -77,6 +79,12 @@ class Forecast:
         """The typical error. Calm so far promises little, so what is usual always keeps some weight."""
         measured = _RECENT_ERROR_WEIGHT * self.recent_error + _LASTING_ERROR_WEIGHT * self.lasting_error
         return _usual_error(horizon_seconds) * (measured + _USUAL_ERROR_WEIGHT)
+
+    def discount(self, held_over_present: float, seconds: float) -> float:
+        """A held peak is above demand by habit, which is margin already. This takes the habit out."""
+        excess = min(max(math.log(held_over_present), 0.0), _LARGEST_EXCESS)
+        self.excess = _toward(self.excess, excess, seconds / _HOUR_SECONDS)
+        return math.exp(-self.excess)
 
     def _score(self, level: float, seconds: float, horizon_seconds: float) -> None:
         promised = None

@@ -20,13 +20,14 @@ LOADS = tuple(math.exp(_STEP * index) for index in range(-70, 4))
 
 _POWERS = (0, 1, 3, 7, 16)
 _TERMS = tuple(tuple(load**power for power in _POWERS) for load in LOADS)
-# Beliefs before the data, each a mean and a deviation. For the low powers they are parts of the
-# misses seen, and for the high ones shares of the requests at full load.
-_LOW_PRIORS = ((0.15, 0.3), (0.35, 0.5), (0.35, 0.5))
+# Beliefs before the data. Around this load, half of the misses seen are put down to the load.
+_EVEN_LOAD = 0.25
+_LOW_PRIOR_SPREAD = 0.4
+# For the high powers, a mean and a deviation, as shares of the requests at full load.
 _HIGH_PRIORS = ((0.02, 0.1), (0.1, 0.3))
 # Misses come in runs, so this many are worth one independent observation.
 _RUN_LENGTH = 8.0
-_MEMORY_SECONDS = 5400.0
+_MEMORY_SECONDS = 10_800.0
 _CLIFF_FOOT = 0.94
 _BOLDEST_RISE = 2.0
 _BOLDEST_FALL = 0.7
@@ -92,14 +93,17 @@ def _fit(points: list[_Point]) -> list[float]:
     """The likeliest weight of each power, by least squares with priors."""
     requests = sum(point.requests for point in points)
     if not requests:
-        return [0.0] * len(_LOW_PRIORS) + [mean for mean, _ in _HIGH_PRIORS]
+        return [0.0] * (len(_POWERS) - len(_HIGH_PRIORS)) + [mean for mean, _ in _HIGH_PRIORS]
     columns = [[point.load**power for point in points] for power in _POWERS]
     counts = [point.requests for point in points]
     seen_share = (sum(point.misses for point in points) + 0.1) / (requests + 10)
     sizes = [
         seen_share * requests / max(sum(map(mul, column, counts)), 1e-3 * requests) for column in columns
     ]
-    priors = [(mean * size, spread * size) for (mean, spread), size in zip(_LOW_PRIORS, sizes, strict=False)]
+    load = sum(map(mul, columns[1], counts)) / requests
+    by_load = load / (load + _EVEN_LOAD)
+    parts = (1 - by_load, by_load * (1 - load), by_load * load)
+    priors = [(part * size, _LOW_PRIOR_SPREAD * size) for part, size in zip(parts, sizes, strict=False)]
     priors += [(mean, spread + size) for (mean, spread), size in zip(_HIGH_PRIORS, sizes[-2:], strict=True)]
     shares = [min(point.misses / point.requests, 2.0) for point in points]
     weights = [mean for mean, _ in priors]

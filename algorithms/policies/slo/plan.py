@@ -9,10 +9,10 @@ from algorithms.policies.slo.learned import Learned
 from algorithms.policies.slo.misses import blurred, share_at
 
 _RELEASE_BAND = 0.03
-_MOSTLY = 0.5
-_HOPELESS_MISSES_A_BUDGET = 0.4
+_MOSTLY = 0.65
+_HOPELESS_MISSES_A_BUDGET = 0.3
 _CLEARLY_OVER = 1.5
-_MISSES_A_BUDGET = 1.5
+_MISSES_A_BUDGET = 2.5
 
 
 class Plan(NamedTuple):
@@ -40,7 +40,6 @@ class Plan(NamedTuple):
         units: float,
     ) -> "Plan":
         """For the `seconds` since the last plan, requests came at this `rate` and filled so many `units`."""
-        learned.curve.fade(seconds)
         steady = learned.curve.shares(learned.full_load)
         expected = blurred(steady.by_load, learned.forecast.error(horizon_seconds))
         # Beside many misses that have not been helped so far, a few more are not worth a fortune.
@@ -49,7 +48,9 @@ class Plan(NamedTuple):
             granted, steady.at_light_load / (_HOPELESS_MISSES_A_BUDGET if hopeless else _MISSES_A_BUDGET)
         )
         price = learned.pricing.add(expected, scale, seconds=seconds, rate=rate, units=units)
-        allowed = learned.budget.allowed(granted, horizon_seconds, learned.pricing.least_share)
+        allowed = learned.budget.allowed(
+            granted, horizon_seconds, learned.forecast.lasting_error, learned.pricing.least_share
+        )
         price *= learned.pricing.markup(allowed)
         load = best_load(expected, price)
         capacity = max(load, best_load(steady.by_load, price))

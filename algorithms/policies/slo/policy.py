@@ -23,14 +23,20 @@ _SAMPLES_A_LESSON = 3
 _SAMPLES_A_PLAN = 12
 _EAGER_SAMPLES = 24
 _SHORTEST_SMOOTHING_SECONDS = 25.0
+_CALM_SMOOTHING = 2.4
 _LONGEST_SMOOTHING_SECONDS = 120.0
 _SMOOTHING_REQUESTS = 200.0
+_CALM_MISSES = 0.15
 _SURGE = 1.5
 _BACKLOG_SECONDS = 3.0
 _HOLD_HORIZONS = 1.0
 _LONGEST_HOLD_FOR_CUTS_HORIZONS = 8.0
 _LONGEST_HOLD_FOR_CUTS_SECONDS = 900.0
-_HISTORY_SECONDS = 7200.0
+_LATELY_SECONDS = 600.0
+_HISTORY_SECONDS = 3600.0
+_USUAL_LENGTH_CHANGE = 0.15
+_FADING_FOR_LENGTH_CHANGE = 15.0
+_DISCOUNT = 0.5
 _LEAST_UNITS = 0.02
 _LEAST_RATE = 1e-3
 
@@ -48,7 +54,7 @@ class SloPolicy(Policy):
         super().__init__(parameters)
         self._learned = Learned()
         self._sampler = Sampler()
-        self._recent, self._history = Sample(), Sample()
+        self._recent, self._lately, self._history = Sample(), Sample(), Sample()
         self._samples = 0
         self._since_lesson_seconds = self._since_plan_seconds = 0.0
         self._horizon_seconds = self.parameters.cold_start_seconds
@@ -123,6 +129,9 @@ class SloPolicy(Policy):
         if replan or self._plan is None:
             seconds, self._since_plan_seconds = self._since_plan_seconds, 0.0
             granted, horizon_seconds = 1 - slo.attainment, self._horizon_seconds
+            # Misses of requests of other lengths say little about these.
+            change = max(self._lately.length_change(self._history) - _USUAL_LENGTH_CHANGE, 0.0)
+            learned.curve.fade(seconds * (1 + _FADING_FOR_LENGTH_CHANGE * change))
             self._plan = Plan.of(
                 learned, granted, horizon_seconds, seconds=seconds, rate=rate, units=full_units
             )
@@ -131,6 +140,7 @@ class SloPolicy(Policy):
         held_units = (
             self._peak.add(now, forecast, self._hold_seconds(plan, request_seconds)) / learned.full_load
         )
+        held_units *= learned.forecast.discount(held_units / full_units, sample.seconds) ** _DISCOUNT
         units = plan.units_for(held_units, observation.working_units)
         margin = held_units / full_units * plan.capacity / plan.load - 1
         reason = (
@@ -147,7 +157,7 @@ class SloPolicy(Policy):
         return Recommendation(units, self._warning(plan, 1 - slo.attainment) + reason)
 
     def _take_in(self, sample: Sample, slo: Slo, backlog: bool) -> None:
-        """Smooth over enough requests to be steady, and over as long as one of them lasts."""
+        """Smooth over enough requests to be steady, and over as long as one lasts. In trouble, over less."""
         recent = self._recent
         smoothing_seconds = max(
             _SHORTEST_SMOOTHING_SECONDS,
@@ -156,7 +166,10 @@ class SloPolicy(Policy):
         )
         if backlog and sample.request_rate > _SURGE * recent.request_rate:
             smoothing_seconds = sample.seconds
+        elif not backlog and sample.misses <= _CALM_MISSES * sample.first_tokens:
+            smoothing_seconds *= _CALM_SMOOTHING
         recent.blend(sample, min(smoothing_seconds, self.window_seconds))
+        self._lately.blend(sample, _LATELY_SECONDS)
         self._history.blend(sample, _HISTORY_SECONDS)
         misses = sample.misses + sample.cut_requests
         self._learned.budget.spend(sample.seconds, sample.first_tokens, misses, 1 - slo.attainment)

@@ -51,6 +51,13 @@ class Sample:
         """How long a request runs."""
         return self.running_seconds / max(self.first_tokens, 1.0)
 
+    def length_change(self, earlier: "Sample") -> float:
+        """How far the mean lengths of prompts and replies are from the earlier ones, as logarithms."""
+        requests = (earlier.first_tokens + 1) / (self.first_tokens + 1)
+        prompts = (self.prompt_tokens + 1) / (earlier.prompt_tokens + 1)
+        replies = (self.generated_tokens + 1) / (earlier.generated_tokens + 1)
+        return abs(math.log(prompts * requests)) + abs(math.log(replies * requests))
+
     @property
     def misses(self) -> float:
         """Requests over either limit, with the two taken as independent."""
