@@ -1,7 +1,8 @@
 """python -m benchmarks.controller [cost] [latency] [churn]
 
-A hundred autoscalers and a thousand two-pod units on a real API server. Prints JSON. With no part named it
-runs `cost` and `latency`, in about ten minutes. `churn` takes half an hour.
+A hundred autoscalers and a thousand two-pod units on a real API server. Prints JSON, and exits 1 if a
+goal is missed. With no part named it runs `cost` and `latency`, in about ten minutes.
+`churn` takes half an hour.
 """
 
 import argparse
@@ -15,6 +16,19 @@ from benchmarks.controller.measures import progress
 
 PARTS = ("cost", "latency", "churn")
 HEARTBEAT_SECONDS = 120
+GOALS = {
+    ("ratios", "cpu_to_prometheus"): 0.6,
+    ("ratios", "memory_to_prometheus"): 0.25,
+    ("ratios", "cpu_a_unit_to_that_at_100"): 1,
+    ("1,000 units", "missed_ticks"): 0,
+    ("1,000 units", "writes_an_autoscaler_a_minute"): 1,
+    ("surge", "p99_ms"): 100,
+    ("surge", "missed_ticks"): 0,
+    ("surge, a tenth hanging", "p99_ms"): 100,
+    ("surge, a tenth hanging", "missed_ticks"): 0,
+    ("churn", "later_half_mb_a_minute"): 0.2,
+}
+"""The most that each figure may be."""
 
 
 async def run(options):
@@ -84,7 +98,15 @@ def main():
         parser.error(f"the parts are {', '.join(PARTS)}")
     if not SHARED_DATA.is_dir():
         parser.error("this needs the real pages and CRDs in ../shared/data")
-    print(json.dumps(uvloop.run(run(options)), indent=2))
+    results = uvloop.run(run(options))
+    print(json.dumps(results, indent=2))
+    misses = [f"imports {name}" for name in results["unwanted imports"]] + [
+        f"{part}: {figure} is {results[part][figure]}, over {most}"
+        for (part, figure), most in GOALS.items()
+        if part in results and results[part][figure] > most
+    ]
+    if misses:
+        raise SystemExit("\n".join(["Missed:", *misses]))
 
 
 if __name__ == "__main__":
