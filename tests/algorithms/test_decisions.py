@@ -157,3 +157,8 @@ def test_a_policy_that_cannot_be_saved_does_not_lose_the_cold_starts():
 @pytest.mark.parametrize("snapshot", [{}, {"version": 2, "coldStartSeconds": [], "policy": "kpa"}])
 def test_a_snapshot_that_is_damaged_or_from_a_later_version_is_reported_as_skipped(snapshot):
     assert Scaler(settings()).restore(snapshot) is False
+
+
+def test_a_failed_policy_is_named_as_the_rule_whatever_the_removal_order():
+    decision = Scaler(settings(), Careless).decide(Observation.of(0, 2, [BROKEN, SERVING]))
+    assert (decision.units, decision.rule) == (2, Rule.POLICY_FAILED)

@@ -128,3 +128,8 @@ def test_only_a_missing_stage_is_owed_a_unit_beyond_its_minimum():
     assert (
         share_gpus([important, prefill, claim("decode", 0, 1, min_units=0, pipeline="p")], 3)["decode"] == 1
     )
+
+
+def test_a_sleeping_pipeline_wakes_before_anyone_grows_past_a_minimum():
+    stages = [claim(role, 0, 1, min_units=0, pipeline="p") for role in ("prefill", "decode")]
+    assert share_gpus([claim("important", 1, 3, priority=1), *stages], 3)["important"] == 1

@@ -52,7 +52,7 @@ def test_with_even_gaps_about_half_of_the_requests_miss_a_limit_at_their_mean():
 
 
 def test_normal_equations_are_solved_exactly():
-    assert solve_non_negative([[4, 1, 0], [1, 3, 1], [0, 1, 2]], [3, 3.75, 2.5]) == pytest.approx(
+    assert solve_non_negative([[4, 1, 0], [1, 3, 1], [0, 1, 2]], [3, 3.8, 2.5]) == pytest.approx(
         [0.55, 0.8, 0.85]
     )
     assert solve_non_negative([[0.5, 0], [0, 0.5]], [0.25, 0]) == [0.5, 0]
