@@ -1,0 +1,55 @@
+"""What a release offered keeps working, and what it stored still opens. Never edit a file in stored/."""
+
+import json
+
+import pytest
+import yaml
+
+from algorithms import Scaler
+from algorithms.testing import observe
+from autoscaler import load_autoscalers
+from autoscaler.controller.status import Status
+from simulator import load_profile, replay
+from tests.promises.surface import STORED, current_surface, released_surface
+
+
+@pytest.fixture(scope="module")
+def surface():
+    return current_surface()
+
+
+def test_nothing_that_was_released_has_gone(surface):
+    assert sorted(released_surface() - surface) == []
+
+
+def test_nothing_becomes_public_by_accident(surface):
+    assert sorted(surface - released_surface()) == [], "if it is meant: python -m tests.promises.surface"
+
+
+def test_a_stored_resource_opens_with_every_field():
+    path = STORED / "resource-v1alpha1.yaml"
+    (autoscaler,) = load_autoscalers(path)
+    assert autoscaler.spec.as_written() == yaml.safe_load(path.read_text())["spec"]
+
+
+def test_a_stored_status_opens_and_a_new_leader_takes_over_all_of_its_state():
+    path = STORED / "status-1.yaml"
+    status = yaml.safe_load(path.read_text())["status"]
+    assert Status.parse(status).as_written() == status
+    scaler = Scaler(load_autoscalers(path)[0].spec)
+    assert scaler.restore(status["state"])
+    assert scaler.snapshot() == status["state"]
+    assert scaler.decide(observe()).observation.cold_start_seconds in status["state"]["coldStartSeconds"]
+
+
+def test_a_stored_profile_opens_with_every_figure():
+    path = STORED / "profile-1.yaml"
+    assert load_profile(path).as_written() == yaml.safe_load(path.read_text())
+
+
+def test_a_stored_recording_replays_to_its_own_decisions():
+    path = STORED / "recording-1.jsonl"
+    lines = [json.loads(line) for line in path.read_text().splitlines()]
+    recorded = [line["decision"]["units"] for line in lines if line["event"] == "tick"]
+    assert len(set(recorded)) > 1
+    assert [step.outcome.units for step in replay(path)] == recorded
