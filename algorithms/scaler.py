@@ -65,7 +65,7 @@ class Scaler:
 
     def _start_policy(self, settings: ScalingSettings) -> None:
         self.policy = settings.new_policy(self._policy_class)
-        self._watching_since_seconds = self._last_read_seconds = math.inf
+        self._watching_since_seconds = self._blind_since_seconds = math.inf
         self._recently_unread = PeakWindow()
 
     def decide(self, observation: Observation) -> Decision:
@@ -195,10 +195,11 @@ class Scaler:
         if blindness or not observation.totals:
             why = f"no shrinking while {blindness}" if blindness else "no shrinking without any reading"
             draft.at_least(current_units, Rule.MISSING_DATA, why)
-            if now - self._last_read_seconds >= self._warm_up_seconds:
+            self._blind_since_seconds = min(self._blind_since_seconds, now)
+            if now - self._blind_since_seconds >= self._warm_up_seconds:
                 self._watching_since_seconds = math.inf  # The policy remembers no more than after a restart.
             return
-        self._last_read_seconds = now
+        self._blind_since_seconds = math.inf
         self._watching_since_seconds = min(self._watching_since_seconds, now)
         if draft.units < current_units and now - self._watching_since_seconds < self._warm_up_seconds:
             span = format_duration(round(min(self._warm_up_seconds, 1e8)))

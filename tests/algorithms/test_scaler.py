@@ -348,3 +348,11 @@ def test_with_no_unit_needed_even_a_broken_one_goes():
 
 def test_a_broken_unit_that_is_not_needed_gets_no_replacement():
     assert count_holding(Observation.of(0, 3, [STATES[letter] for letter in "SSr"]), 2) == 2
+
+
+def test_short_outages_do_not_add_up_to_a_long_one():
+    fleet = Fleet(settings(minReplicas=4), 4, tick=100, policy_class=lambda observation: 1)
+    for load in (5, None, 5, None):
+        fleet.run(100, load)
+    fleet.scaler.reconfigure(settings())
+    assert fleet.run(100, 5) == [4, 1]
