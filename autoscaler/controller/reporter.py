@@ -215,7 +215,8 @@ def _gist(resource: JsonObject, outcome: Outcome, conditions: list[Condition]) -
         ]
         minor += [decision.rule, decision.recommended_units, outcome.rivals, *outcome.more_conditions]
     if outcome.readings:
-        minor += [frozenset(reading.correction for reading in outcome.readings.units.values())]
+        readings = outcome.readings.units.values()
+        minor += [frozenset((reading.correction, reading.error) for reading in readings)]
         minor += [frozenset(outcome.readings.missing)]
     return tuple(major), tuple(minor)
 

@@ -97,9 +97,8 @@ def test_a_fleet_whose_engines_misbehave_is_held_and_the_status_says_why(scene, 
 
     wait_until(lambda: fleet.condition("MetricsAvailable")["status"], "False")
     assert_stays(fleet.writes, 0, HOLD_SECONDS)
-    unavailable = fleet.condition("MetricsAvailable")
-    assert unavailable["status"] == "False"
-    assert CAUSES[fault] in unavailable["message"]
+    assert fleet.condition("MetricsAvailable")["status"] == "False"
+    wait_until(lambda: CAUSES[fault] in fleet.condition("MetricsAvailable")["message"])
 
     for pod in fleet.pods:
         fleet.namespace.set_fault(pod, "")
