@@ -20,7 +20,9 @@ _RESERVE_SHARE = 0.04
 _RESERVE_HORIZONS = 6.0
 _RESERVE_SECONDS = 1000.0
 _LARGEST_RESERVE = 0.4
-_OPENING_PACE = 0.9
+_OPENING_SECONDS = 3600.0
+_OPENING_CAUTION = 0.65
+_USUAL_PACE = 0.9
 _SLOWEST_PACE = 0.2
 _FASTEST_PACE = 6.0
 
@@ -63,7 +65,10 @@ class Budget:
         reserve_seconds = min(_RESERVE_SECONDS + surge_seconds, _LARGEST_RESERVE * self.seconds)
         reserve_seconds = _RESERVE_SHARE * self.seconds + room * reserve_seconds
         surplus_seconds = (1 - self.spent(granted)) * self.seconds - reserve_seconds
-        pace = _OPENING_PACE * math.exp(min(surplus_seconds / _SETTLING_SECONDS, 10.0))
+        # A young budget has nothing saved yet, and a debt is a larger part of it.
+        pace = _USUAL_PACE * (1 - _OPENING_CAUTION * math.exp(-self.seconds / _OPENING_SECONDS))
+        settling_seconds = min(_SETTLING_SECONDS, _OPENING_SECONDS + self.seconds)
+        pace *= math.exp(min(surplus_seconds / settling_seconds, 10.0))
         pace = min(max(pace, _SLOWEST_PACE), _FASTEST_PACE)
         return granted * (1 + (pace - 1) * (room if pace < 1 else max(room, 0.5)))
 

@@ -125,11 +125,12 @@ def _fit(points: list[_Point]) -> list[float]:
 
 def _light_load(points: list[_Point]) -> float:
     """The lightest load that has been tried for long enough to compare the next with it."""
-    tenth = sum(point.requests for point in points) / 10
+    total = sum(point.requests for point in points)
+    enough_requests = min(_TRIAL_REQUESTS, max(total / 3, _TRIAL_REQUESTS / 10))
     load, requests, misses = LOADS[0], 0.0, 0.0
     for point in sorted(points):
         load, requests, misses = point.load, requests + point.requests, misses + point.misses
-        if requests >= tenth and (requests >= _TRIAL_REQUESTS or misses >= _TRIAL_MISSES):
+        if requests >= total / 10 and (requests >= enough_requests or misses >= _TRIAL_MISSES):
             break
     return load
 
