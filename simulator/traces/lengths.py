@@ -48,7 +48,8 @@ class Lengths:
         rows, columns = self.quantiles.shape
         column = (random.random(len(arrival_seconds)) * columns).astype(np.intp)
         if len(self.start_seconds) == 1:
-            return _whole(self.quantiles[0] * self.scales[0])[column]
+            tokens: Tokens = _whole(self.quantiles[0] * self.scales[0])[column]
+            return tokens
         window = np.maximum(np.searchsorted(self.start_seconds, arrival_seconds, "right") - 1, 0)
         return _whole(self.quantiles[window if rows > 1 else 0, column] * self.scales[window])
 
