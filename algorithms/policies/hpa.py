@@ -100,7 +100,7 @@ class Hpa(TargetTracking):
 
     def _propose(self, observation: Observation, key: str, total: float, target: float) -> tuple[int, str]:
         units = hpa_units(self.parameters, observation.working_units, total, target)
-        return units, f"{key} is {total:.5g} at a target of {target:g} a unit"
+        return units, f"{key} is {total:.5g} in all, at a target of {target:g} a unit"
 
     def _damp(self, observation: Observation, units: int, reason: str) -> Recommendation:
         now, current_units = observation.time_seconds, observation.working_units

@@ -108,7 +108,7 @@ class Kpa(TargetTracking):
             stable_need=stable_need,
             panic_need=math.ceil(recent / target),
         )
-        reason = f"{key} averages {stable:.5g} at a target of {target:g} a unit"
+        reason = f"{key} averages {stable:.5g} in all, at a target of {target:g} a unit"
         if units != stable_need:
             in_panic = panic.renewed_seconds is not None
             reason += f", in panic (lately {recent:.5g})" if in_panic else ", rate-limited"

@@ -57,11 +57,11 @@ def test_kpa_says_why_it_departs_from_the_average():
     ticks = (0, 1, 10), (100, 8, 10), (200, 1, 50), (300, 1, 10)
     reasons = [each.reason for each in recommendations(Kpa, {"maxScaleUpRate": 3}, *ticks)]
     assert reasons == [
-        "requests_inflight averages 10 at a target of 10 a unit",
-        "requests_inflight averages 10 at a target of 10 a unit, rate-limited",
-        "requests_inflight averages 50 at a target of 10 a unit, in panic (lately 50); "
+        "requests_inflight averages 10 in all, at a target of 10 a unit",
+        "requests_inflight averages 10 in all, at a target of 10 a unit, rate-limited",
+        "requests_inflight averages 50 in all, at a target of 10 a unit, in panic (lately 50); "
         "the scale-down delay holds 4",
-        "requests_inflight averages 10 at a target of 10 a unit; the scale-down delay holds 4",
+        "requests_inflight averages 10 in all, at a target of 10 a unit; the scale-down delay holds 4",
     ]
 
 
@@ -106,7 +106,7 @@ def test_a_disabled_direction_leaves_the_other_alone(disabled, expected):
 def test_hpa_says_whether_stabilization_or_the_rate_held_it():
     ticks = (0, 2, 20), (0.5, 2, 90), (20, 2, 10)
     assert [each.reason for each in recommendations(Hpa, {}, *ticks)] == [
-        "requests_inflight is 20 at a target of 10 a unit",
-        "requests_inflight is 90 at a target of 10 a unit; the rate policies allow 6",
-        "requests_inflight is 10 at a target of 10 a unit; stabilization makes 1 into 2",
+        "requests_inflight is 20 in all, at a target of 10 a unit",
+        "requests_inflight is 90 in all, at a target of 10 a unit; the rate policies allow 6",
+        "requests_inflight is 10 in all, at a target of 10 a unit; stabilization makes 1 into 2",
     ]
