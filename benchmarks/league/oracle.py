@@ -17,6 +17,8 @@ _SLOWEST_START = 1.1
 class OracleParameters(Parameters):
     utilization: float
     smoothing_seconds: float
+    patience_seconds: float = 0.0
+    """A unit that will be wanted again within this long is kept."""
 
 
 @cache
@@ -44,6 +46,10 @@ def oracle_for(course: Course) -> type[Policy]:
         def recommend(self, observation: Observation) -> Recommendation:
             slot = int(observation.time_seconds / _SLOT_SECONDS)
             ahead = math.ceil(_SLOWEST_START * course.cold_start_seconds / _SLOT_SECONDS)
-            return Recommendation(max(self._needs[slot : slot + ahead + 1], default=1), "it knows")
+            needed = max(self._needs[slot : slot + ahead + 1], default=1)
+            later = max(
+                self._needs[slot : slot + int(self.parameters.patience_seconds / _SLOT_SECONDS)], default=0
+            )
+            return Recommendation(max(needed, min(later, observation.working_units)), "it knows")
 
     return Oracle

@@ -9,6 +9,7 @@ from benchmarks.league.runs import Entry, Results, Score
 from benchmarks.league.scenarios import ATTAINMENTS, MAX_UNITS, Course
 
 RUNS = 44
+_ROOMY_UTILIZATION = 0.3
 _VARIATIONS = {
     "kpa": [{"panicThreshold": 10}, {"maxScaleUpRate": 1.5}, {"stableWindow": "3m"}, {"stableWindow": "30s"}],
     "apa": [{"upTolerance": 0.02, "downTolerance": 0.02}, {"window": "3m"}, {"window": "30s"}],
@@ -95,6 +96,11 @@ def tune_oracle(course: Course) -> dict[float, Best]:
     for attainment in ATTAINMENTS:
         search.close_in(starts[0], attainment, runs=5, stride=1.3)
         search.close_in(replace(starts[1], target=search.leader(attainment).target), attainment, 3, 1.08)
+        # A need for so much room means that its removals are cutting off replies.
+        if search.leader(attainment).target < _ROOMY_UTILIZATION:
+            search.close_in(
+                replace(starts[1], parameters={"smoothing": 300, "patience": 1800}), attainment, 5, 1.15
+            )
     return {attainment: search.best(attainment) for attainment in ATTAINMENTS}
 
 

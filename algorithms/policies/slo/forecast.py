@@ -34,6 +34,7 @@ _LASTING_ERROR_WEIGHT = 0.38
 _USUAL_ERROR_WEIGHT = 0.31
 _LARGEST_ERROR = 0.5
 _LARGEST_EXCESS = 0.2
+_EXCESS_WEIGHT = 0.7
 
 
 @dataclass
@@ -81,10 +82,10 @@ class Forecast:
         return _usual_error(horizon_seconds) * (measured + _USUAL_ERROR_WEIGHT)
 
     def discount(self, held_over_present: float, seconds: float) -> float:
-        """A held peak is above demand by habit, which is margin already. This takes the habit out."""
+        """A held peak is above demand by habit, which is margin already. This takes most of it out."""
         excess = min(max(math.log(held_over_present), 0.0), _LARGEST_EXCESS)
         self.excess = _toward(self.excess, excess, seconds / _HOUR_SECONDS)
-        return math.exp(-self.excess)
+        return math.exp(-_EXCESS_WEIGHT * self.excess)
 
     def _score(self, level: float, seconds: float, horizon_seconds: float) -> None:
         promised = None

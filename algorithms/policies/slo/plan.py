@@ -9,10 +9,12 @@ from algorithms.policies.slo.learned import Learned
 from algorithms.policies.slo.misses import blurred, share_at
 
 _RELEASE_BAND = 0.03
-_MOSTLY = 0.65
-_HOPELESS_MISSES_A_BUDGET = 0.3
+# The SLO is hopeless when what no size can help is this many budgets, and this part of the misses seen.
 _CLEARLY_OVER = 1.5
-_MISSES_A_BUDGET = 2.5
+_MOSTLY = 0.65
+# The most that a miss is worth falls once the misses at light load are this many budgets.
+_MISSES_A_BUDGET = 4.0
+_HOPELESS_MISSES_A_BUDGET = 0.3
 
 
 class Plan(NamedTuple):
@@ -42,7 +44,6 @@ class Plan(NamedTuple):
         """For the `seconds` since the last plan, requests came at this `rate` and filled so many `units`."""
         steady = learned.curve.shares(learned.full_load)
         expected = blurred(steady.by_load, learned.forecast.error(horizon_seconds))
-        # Beside many misses that have not been helped so far, a few more are not worth a fortune.
         hopeless = steady.unavoidable > max(_CLEARLY_OVER * granted, _MOSTLY * steady.at_light_load)
         scale = max(
             granted, steady.at_light_load / (_HOPELESS_MISSES_A_BUDGET if hopeless else _MISSES_A_BUDGET)

@@ -43,6 +43,10 @@ class Sample:
             own[name] = own[name] * kept + amount
 
     @property
+    def units(self) -> float:
+        return self.unit_seconds / self.seconds
+
+    @property
     def request_rate(self) -> float:
         return self.arrivals / self.seconds if self.seconds else 0.0
 
