@@ -10,6 +10,7 @@ from autoscaler.engines.page import PageError
 _LONGEST_WAIT_SECONDS = 0.5
 # Once some have answered, the wait ends when this long passes without a further answer.
 _STRAGGLER_SECONDS = 0.025
+_TIMER_RESOLUTION_SECONDS = 0.001
 
 log = logging.getLogger(__name__)
 
@@ -68,24 +69,27 @@ class _Waiter:
         self.done: asyncio.Future[None] = loop.create_future()
         self._loop = loop
         self._deadline = loop.time() + patience_seconds
-        self._answers = self._answers_at_last_look = 0
+        self._last_answer_seconds: float | None = None
         self._timer = loop.call_at(self._deadline, self.finish)
 
     def arrive(self, *, answered: bool) -> None:
         self.expected -= 1
-        self._answers += answered
         if not self.expected:
             self.finish()
-        elif answered and self._answers == 1:
-            self._look()
+        elif answered:
+            is_first = self._last_answer_seconds is None
+            self._last_answer_seconds = self._loop.time()
+            if is_first:
+                self._look()
 
     def _look(self) -> None:
+        assert self._last_answer_seconds is not None
         self._timer.cancel()
-        if self._answers == self._answers_at_last_look or self._loop.time() >= self._deadline:
+        left_seconds = min(self._last_answer_seconds + _STRAGGLER_SECONDS, self._deadline) - self._loop.time()
+        if left_seconds < _TIMER_RESOLUTION_SECONDS:
             self.finish()
         elif not self.done.done():
-            self._answers_at_last_look = self._answers
-            self._timer = self._loop.call_later(_STRAGGLER_SECONDS, self._look)
+            self._timer = self._loop.call_later(left_seconds, self._look)
 
     def finish(self) -> None:
         self._timer.cancel()
