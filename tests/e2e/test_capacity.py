@@ -208,8 +208,8 @@ def test_without_the_right_to_read_nodes_capacity_is_unknown_and_blocks_nothing(
 
     wait_until(lambda: counts(namespace, "llm"), [3])
     wait_until(lambda: verdict(namespace, "llm", CAPACITY), ("Unknown", "Unknown"))
-    assert "nodes is forbidden" in message(namespace, "llm", CAPACITY)
-    assert verdict(namespace, "llm", "UnitsRouted") == ("False", "CannotLabel")
+    wait_until(lambda: "nodes is forbidden" in message(namespace, "llm", CAPACITY))
+    wait_until(lambda: verdict(namespace, "llm", "UnitsRouted"), ("False", "CannotLabel"))
 
 
 @together

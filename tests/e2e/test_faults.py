@@ -1,6 +1,7 @@
 """Faults around a busy fleet: no wrong scale-down, no crash, a true status, and recovery with no restart."""
 
 import tempfile
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -156,11 +157,18 @@ def test_watches_that_expire_or_die_in_silence_are_replaced(scene):
     controller = scene.cluster.start_controller(environment=environment, proxy=proxy)
     fleet.wait_until_settled(2)
 
-    assert proxy.expire_watches() >= 3
+    def harm_three_watches_at_once(harm):
+        for _ in range(10):
+            if harm() >= 3:
+                return
+            time.sleep(1.3)  # They were caught between two renewals.
+        pytest.fail("there were never three watches open")
+
+    harm_three_watches_at_once(proxy.expire_watches)
     fleet.add_load()
     assert_recovers(fleet, controller)
 
-    assert proxy.freeze_watches() >= 3
+    harm_three_watches_at_once(proxy.freeze_watches)
     fleet.add_load()
     assert_recovers(fleet, controller, units=4, writes=2)
 
