@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # End-to-end tests mostly wait, so there are more workers than cores.
 WORKERS ?= 4
 
-.PHONY: demo test wheel lint generate
+.PHONY: demo test wheel benchmarks lint generate
 
 demo: $(VENV)/.installed
 	$(BIN)/unitscale demo
@@ -15,6 +15,12 @@ test: $(VENV)/.installed-dev
 # Installs a wheel in a clean environment outside the checkout, and runs simulate and a short demo from it.
 wheel:
 	$(PYTHON) scripts/check_wheel.py
+
+# The benchmarks that take a minute or two and do not need a quiet machine. docs/benchmarks.md lists the rest.
+benchmarks: $(VENV)/.installed-dev
+	$(BIN)/python benchmarks/scanner.py
+	$(BIN)/python -m benchmarks.fidelity
+	$(BIN)/python -m benchmarks.pipelines
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
